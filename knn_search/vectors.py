@@ -1,0 +1,146 @@
+"""The few operations that numba cannot vectorise alone, as portable LLVM vectors.
+
+No processor is named: LLVM maps them to AVX2, AVX-512 or NEON. Arrays are C-ordered and are
+addressed by flat offset, unchecked, so callers pad them to whole vectors.
+"""
+
+from collections.abc import Callable
+from typing import Any
+
+from llvmlite import ir
+from numba import types
+from numba.core import cgutils
+from numba.extending import intrinsic
+
+QUERIES = 4  # a tile's scores, QUERIES x LANES, fill half of AVX2's registers
+LANES = 16
+MASK = 32  # scores tested at once
+
+I16, I32, I64, F64 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.DoubleType()
+
+
+class Vectors:
+    """Shorthand over LLVM's builder."""
+
+    def __init__(self, builder: Any) -> None:
+        self.builder = builder
+
+    def __getattr__(self, instruction: str) -> Any:
+        return getattr(self.builder, instruction)
+
+    def at(self, pointer: Any, row: Any, width: Any) -> Any:
+        row, width = (I64(x) if isinstance(x, int) else x for x in (row, width))
+        return self.gep(pointer, [self.mul(row, width)])
+
+    def read(self, pointer: Any, element: Any, lanes: int) -> Any:
+        return self.load(self.bitcast(pointer, ir.VectorType(element, lanes).as_pointer()), align=1)
+
+    def write(self, vector: Any, pointer: Any) -> None:
+        self.store(vector, self.bitcast(pointer, vector.type.as_pointer()), align=1)
+
+    def pick(self, vector: Any, lanes: Any) -> Any:
+        return self.shuffle_vector(vector, vector, ir.VectorType(I32, len(lanes))(list(lanes)))
+
+    def repeat(self, value: Any, lanes: int) -> Any:
+        single = self.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
+        return self.pick(single, [0] * lanes)
+
+    def widen(self, pairs: Any) -> Any:
+        halves = self.bitcast(pairs, ir.VectorType(I16, 2 * pairs.type.count))
+        return self.sext(halves, ir.VectorType(I32, halves.type.count))
+
+    def bits(self, flags: Any) -> Any:
+        return self.zext(self.bitcast(flags, ir.IntType(flags.type.count)), I64)
+
+    def variable(self, first: Any) -> Any:
+        return cgutils.alloca_once_value(self.builder, first)
+
+    def loop(self, count: Any) -> Any:
+        return cgutils.for_range(self.builder, count)
+
+
+def operation(emit: Callable[..., Any]) -> Any:
+    """Make `emit` callable from numba with one tuple of arguments. Arrays arrive as pointers."""
+
+    def typed(typing_context: Any, arguments: Any) -> Any:
+        def generate(context: Any, builder: Any, signature: Any, packed: Any) -> Any:
+            values = [
+                context.make_array(kind)(context, builder, value).data
+                if isinstance(kind, types.Array)
+                else value
+                for kind, value in zip(arguments, cgutils.unpack_tuple(builder, packed[0]))
+            ]
+            return emit(Vectors(builder), *values) or I64(0)
+
+        return types.int64(arguments), generate
+
+    return intrinsic(typed)
+
+
+@operation
+def score_tile(v: Vectors, *arguments: Any) -> None:
+    """Write |row|² + query.row for QUERIES queries and the LANES rows of one tile.
+
+    Every int32 of `tiles` and `queries` holds two int16 coordinates. A tile is `pairs` lines of
+    LANES of them, then a line of norms.
+    """
+    tiles, tile, queries, query, pairs, out, offset, stride = arguments
+    tile = v.at(tiles, tile, v.mul(v.add(pairs, I64(1)), I64(LANES)))
+    queries, out = v.at(queries, query, pairs), v.at(out, offset, 1)
+    norms = v.read(v.at(tile, pairs, LANES), I32, LANES)
+    sums = [v.variable(norms) for _ in range(QUERIES)]
+    with v.loop(pairs) as pair:
+        rows = v.widen(v.read(v.at(tile, pair.index, LANES), I32, LANES))
+        for place, total in enumerate(sums):
+            coordinates = v.load(v.at(v.at(queries, place, pairs), pair.index, 1))
+            products = v.mul(rows, v.widen(v.repeat(coordinates, LANES)))
+            even, odd = (v.pick(products, range(first, 2 * LANES, 2)) for first in (0, 1))
+            v.store(v.add(v.load(total), v.add(even, odd)), total)
+    for place, total in enumerate(sums):
+        v.write(v.load(total), v.at(out, place, stride))
+
+
+@operation
+def at_most(v: Vectors, scores: Any, offset: Any, limit: Any) -> Any:
+    """A bit for each of MASK int32 scores that is no more than `limit`."""
+    values = v.read(v.at(scores, offset, 1), I32, MASK)
+    return v.bits(v.icmp_signed("<=", values, v.repeat(v.trunc(limit, I32), MASK)))
+
+
+@operation
+def lane_minima(v: Vectors, *arguments: Any) -> None:
+    """Write the lane-by-lane minimum of `count` runs of MASK scores, `stride` apart."""
+    scores, offset, stride, count, out, place = arguments
+    scores = v.at(scores, offset, 1)
+    least = v.variable(v.read(scores, I32, MASK))
+    with v.loop(count) as run:
+        old, new = v.load(least), v.read(v.at(scores, run.index, stride), I32, MASK)
+        v.store(v.select(v.icmp_signed("<", new, old), new, old), least)
+    v.write(v.load(least), v.at(out, place, 1))
+
+
+@operation
+def count_bits(v: Vectors, mask: Any) -> Any:
+    return v.ctpop(mask)
+
+
+@operation
+def lowest_bit(v: Vectors, mask: Any) -> Any:
+    return v.cttz(mask, ir.IntType(1)(1))
+
+
+@operation
+def measure_rows(v: Vectors, *arguments: Any) -> Any:
+    """Write the plain squared distances to LANES rows stored column by column.
+
+    Returns a bit for each that is no more than `limit`.
+    """
+    columns, start, stride, queries, query, width, out, limit = arguments
+    columns, queries = v.at(columns, start, 1), v.at(queries, query, width)
+    total = v.variable(v.repeat(F64(0), LANES))
+    with v.loop(width) as column:
+        here = v.repeat(v.load(v.at(queries, column.index, 1)), LANES)
+        gap = v.fsub(here, v.read(v.at(columns, column.index, stride), F64, LANES))
+        v.store(v.fadd(v.load(total), v.fmul(gap, gap)), total)
+    v.write(v.load(total), out)
+    return v.bits(v.fcmp_ordered("<=", v.load(total), v.repeat(limit, LANES)))
