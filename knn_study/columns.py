@@ -1,0 +1,205 @@
+"""Decide what each column of a real table is, and keep a note of every choice."""
+
+import re
+from collections.abc import Hashable, Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from pandas.api import types
+
+from knn_study import cells
+
+KINDS = ("number", "category", "date", "day-first", "month-first", "ignore")
+MOST_LEVELS = 30  # a category's rarer values beyond these share one level
+_ID_NAME = r"(?:^| )(?:id|ids|uuid|guid|identifier)$|^id "
+_COUNTER_NAME = r"(?:^| )(?:index|idx|row|rownames|no|nr|key|code|serial)$|^(?:row |unnamed|#$)"
+
+
+class Column(NamedTuple):
+    values: pd.Series
+    kind: str
+    note: str = ""
+
+
+def tidy(
+    table: pd.DataFrame, kinds: Mapping[Any, str] | None = None, decimal: str | None = None
+) -> pd.DataFrame:
+    """Keep the usable columns, as floats, categories or dates, with gaps still in them.
+
+    `kinds` overrules the choice for the columns that it names. The result's `attrs` hold the
+    "kinds" that were chosen and "notes" on them.
+    """
+    if not table.columns.is_unique:
+        raise ValueError(f"two columns are named {table.columns[table.columns.duplicated()][0]!r}")
+    chosen = dict(table.attrs.get("kinds", {}))
+    for name, kind in (kinds or {}).items():
+        if kind not in KINDS:
+            raise ValueError(f"column {name!r} cannot be {kind!r}; choose from {', '.join(KINDS)}")
+        chosen[find_column(name, list(table.columns))] = kind
+    read = {name: read_column(table[name], chosen.get(name), decimal) for name in table.columns}
+    kept = {name: column.values.array for name, column in read.items() if column.kind != "ignore"}
+    notes = [f"Column {name!r} {column.note}." for name, column in read.items() if column.note]
+    if not kept:
+        advice = "Name one as 'number' or 'category' with columns= (--column)."
+        raise ValueError(" ".join(["no column is left to measure distance by.", *notes, advice]))
+    result = pd.DataFrame(kept, index=table.index)
+    result.attrs = {
+        "kinds": {name: read[name].kind for name in kept},
+        "notes": list(dict.fromkeys([*table.attrs.get("notes", []), *notes])),
+    }
+    return result
+
+
+def find_column(wanted: Any, names: list[Any], by_position: bool = True) -> Hashable:
+    """A column by its name, in any letter case, or by its position from 0."""
+    if wanted in names:
+        return wanted
+    alike = [name for name in names if cells.fold(name) == cells.fold(wanted)]
+    if not isinstance(wanted, int) and len(alike) == 1:
+        return alike[0]
+    if (
+        by_position
+        and re.fullmatch(r"-?\d+", str(wanted))
+        and -len(names) <= int(wanted) < len(names)
+    ):
+        return names[int(wanted)]
+    listed = ", ".join(map(repr, names[:60])) + (", ..." if len(names) > 60 else "")
+    raise ValueError(f"there is no column {wanted!r}; the columns are {listed}")
+
+
+def read_column(column: pd.Series, kind: str | None, decimal: str | None) -> Column:
+    if kind == "ignore":
+        return Column(column, kind, "is left out, as asked")
+    if types.is_datetime64_any_dtype(column) and kind != "category":
+        return Column(pd.to_datetime(column, utc=True), kind or "date")
+    if types.is_timedelta64_dtype(column):
+        column = column.dt.total_seconds()
+    if types.is_any_real_numeric_dtype(column) and kind in (None, "number"):
+        read = Column(column.astype(float), "number")
+    else:
+        read = _read_text(column, kind, decimal)
+    if kind is None and read.kind != "ignore" and (reason := _useless(read)):
+        return Column(column, "ignore", f"is left out: {reason}")
+    return read
+
+
+def distinct_text(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
+    """Return (a code a row, the distinct cells as text by first row). Gaps have code -1."""
+    raw_codes, raw = pd.factorize(column)
+    spelled = np.array([_as_text(cell) for cell in raw] + [""], dtype=object)
+    spelled[pd.Index(spelled).isin(cells.MISSING)] = None
+    codes, distinct = pd.factorize(spelled)
+    codes = codes[raw_codes]
+    first = np.unique(codes, return_index=True)[1][int((codes < 0).any()) :]
+    return codes, pd.Series(distinct, index=column.index[first], name=column.name, dtype=str)
+
+
+def _as_text(cell: Any) -> str:
+    text = str(cell).strip()
+    return (
+        text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
+    )  # 1.0 is 1
+
+
+def _read_text(column: pd.Series, kind: str | None, decimal: str | None) -> Column:
+    codes, text = distinct_text(column)
+    counts = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
+    real = ~text.str.lower().isin(cells.MISSING_NUMBER).to_numpy()
+    numerals = text[real].str.replace("−", "-")
+    numerals = cells.without_unit(numerals) if real.any() else numerals
+
+    def spread(values: pd.Series) -> pd.Series:
+        """From the distinct cells back to the rows."""
+        places = np.append(np.where(real, real.cumsum() - 1, -1), -1)[codes]
+        return pd.Series(values.array.take(places, allow_fill=True), column.index, name=column.name)
+
+    asked = kind is not None
+    if kind is None:
+        named = isinstance(column.dtype, pd.CategoricalDtype) or not real.any()
+        kind = "category" if named else _guess_kind(numerals, counts[real])
+    if kind == "number":
+        note = (
+            "is read without its unit" if (numerals.str.len() < text[real].str.len()).any() else ""
+        )
+        return Column(spread(cells.to_numbers(numerals, decimal)), kind, note)
+    if kind == "ignore":
+        return Column(column, kind, "is left out: it mixes numbers with many other codes")
+    if kind != "category":
+        if not real.any():
+            return Column(spread(pd.Series([], dtype="datetime64[us, UTC]")), kind)
+        dates, kind = cells.to_dates(text[real], kind)
+        if dates is None:
+            note = "is left out: day and month could be either way round; set it to 'day-first' "
+            return Column(column, kind, note + "or 'month-first' to use it")
+        return Column(spread(dates), kind)
+    names, note = (text, "") if asked else merge_spellings(text, counts)
+    values = pd.Categorical(names).take(codes, allow_fill=True)
+    return Column(pd.Series(values, column.index, name=column.name), kind, note)
+
+
+def _guess_kind(text: pd.Series, counts: np.ndarray) -> str:
+    """What most cells are decides, so that one stray cell is an error, not a change of kind."""
+    step = 1 + len(text) // 2000
+    text, counts = text.iloc[::step], counts[::step]
+    if 2 * counts[text.str.fullmatch(cells.DATE)].sum() >= counts.sum():
+        return "date"
+    numeric = cells.number_like(text)
+    if 2 * counts[numeric].sum() < counts.sum():
+        return "category"
+    # Ticket and part numbers: plain integers among many codes that start with a letter.
+    many_codes = text.str.match(r"[^\W\d]").sum() > max(20, len(text) / 10)
+    return "ignore" if many_codes and text[numeric].str.isdigit().all() else "number"
+
+
+def merge_spellings(text: pd.Series, counts: np.ndarray) -> tuple[pd.Series, str]:
+    """Give names that differ only in letter case their commonest spelling, and say which."""
+    keys, spellings = [cells.fold(name) for name in text], text.to_numpy()
+    usual: dict[str, str] = {}
+    for place in np.argsort(-counts, kind="stable"):
+        usual.setdefault(keys[place], spellings[place])
+    merged = pd.Series([usual[key] for key in keys], text.index, name=text.name, dtype=str)
+    changed = [f"{old!r} as {new!r}" for old, new in zip(spellings, merged) if old != new]
+    more = f" and {len(changed) - 5} more" if len(changed) > 5 else ""
+    return merged, f"has spellings that count as one: {', '.join(changed[:5])}{more}" * bool(
+        changed
+    )
+
+
+def _useless(column: Column) -> str:
+    """Why a column says nothing about a new row, or "" if it may."""
+    present = column.values.dropna()
+    if present.empty:
+        return "it is empty"
+    if column.kind not in ("number", "category"):
+        return ""
+    numbers = present.to_numpy() if column.kind == "number" else None
+    if numbers is not None and (numbers != np.rint(numbers)).any():
+        return ""
+    name = re.sub(r"(?<=[a-z])(?=[A-Z])|[-_. ]+", " ", str(present.name)).lower().strip()
+    count, distinct = len(present), present.nunique()
+    if re.search(_ID_NAME, name) and (distinct > MOST_LEVELS or distinct > count / 2):
+        return "it is an ID" + (
+            " (to keep its rows together, use it as groups)" * (distinct < count)
+        )
+    if re.search(_COUNTER_NAME, name) and distinct == count:
+        return "it numbers the rows"
+    if numbers is None:
+        unique = distinct > count / 2 and (distinct >= 10 or distinct == count > 4)
+        return "most of its values are different, like IDs or free text" if unique else ""
+    if count < 10 or distinct < 0.95 * count:
+        return ""
+    steps, extent = np.diff(numbers), np.ptp(numbers) + 1
+    # Measurements this close together would repeat: about count² / (2 extent) times.
+    too_distinct = count**2 / (2 * extent) > 12 + 4 * (count - distinct)
+    in_order = count >= 20 and ((steps > 0).all() or (steps < 0).all())
+    if extent == count == distinct or too_distinct or in_order:
+        return "its whole numbers run like row numbers or IDs"
+    # Out of sequence: all different, equally long, and spread evenly rather than in a hump.
+    even = np.abs(np.sort(numbers - numbers.min()) / extent - np.arange(count) / count).max()
+    same_length = numbers.min() >= 10**4 and len(f"{numbers.min():.0f}") == len(
+        f"{numbers.max():.0f}"
+    )
+    if distinct == count >= 50 and same_length and even < 1.6 / count**0.5:
+        return "its whole numbers look like random IDs"
+    return ""
