@@ -57,7 +57,6 @@ class Index:
         self._stack = train.reshape(-1, *train.shape[-2:])
         self._scan: Scan | None = None
         self._tree: Tree | None = None
-        self._tree_wins: dict[int, bool] = {}
 
     @cached_property
     def columns(self) -> ndarray:
@@ -105,26 +104,23 @@ class Index:
         from knn_search.scan import Scan
         from knn_search.tree import build_tree
 
-        train = self._stack[0]
-        count, columns = train.shape
-        # Costs in processor cycles a training row.
-        scan_cost = (columns + 9) / 17
-        build_cost = log2(count) * (6 + columns)
-        # With many columns a tree seldom wins, so only a cheap try is worth it.
-        stake = 1.0 if columns <= 8 else 0.2 if columns <= 64 else 0.0
-        if self._tree is None and count >= 4096 and build_cost < stake * scan_cost * len(queries):
-            self._tree = build_tree(_writable(train), self._threads)
-        if self._tree is not None:
-            # What counts is how many columns the data really spreads over, so ask the tree.
-            if k not in self._tree_wins:
-                probes = np.array(queries[:: 1 + len(queries) // 16])
-                walk_cost = self._tree.share_examined(probes, k) * (2 + columns * 1.1)
-                self._tree_wins[k] = walk_cost < scan_cost
-            if self._tree_wins[k]:
-                return self._tree
-        if self._scan is None:
-            self._scan = Scan(_writable(train), self._threads)
-        return self._scan
+        if self._tree is None and self._tree_pays(queries, k):
+            self._tree = build_tree(_writable(self._stack[0]), self._threads)
+        if self._tree is None and self._scan is None:
+            self._scan = Scan(_writable(self._stack[0]), self._threads)
+        return self._tree or self._scan  # type: ignore[return-value]
+
+    def _tree_pays(self, queries: ndarray, k: int) -> bool:
+        from knn_search.tree import likely_share
+
+        count, columns = self._stack[0].shape
+        # Processor cycles a training row, as measured.
+        scan = len(queries) * (columns + 9) / 17
+        build, walk = log2(count) * (6 + columns), len(queries) * (2 + columns * 1.1)
+        if count < 4096 or build > scan * (1 if columns <= 8 else 0.4):
+            return False
+        # What counts is how many directions the rows really spread in, so try a small tree.
+        return columns <= 4 or build + walk * likely_share(self._stack[0], queries, k) < scan
 
 
 def _writable(array: ndarray) -> ndarray:

@@ -59,9 +59,19 @@ class Tree(NamedTuple):
         return float(measured / len(queries) / len(self.rows))
 
 
+def usual_leaf_size(width: int) -> int:
+    return 32 if width <= 3 else 80 if width <= 6 else 200
+
+
+def likely_share(train: ndarray, queries: ndarray, k: int) -> float:
+    """The share of the rows that a tree would examine, from a like tree on every twelfth row."""
+    small = build_tree(train[::12].copy(), leaf_size=usual_leaf_size(train.shape[1]) // 12)
+    return small.share_examined(queries[:: 1 + len(queries) // 12].copy(), 1 + k // 12)
+
+
 def build_tree(train: ndarray, threads: int = 1, leaf_size: int | None = None) -> Tree:
     count, width = train.shape
-    leaf_size = leaf_size or (32 if width <= 3 else 80 if width <= 6 else 200)
+    leaf_size = leaf_size or usual_leaf_size(width)
     leaves = 1 << ((count - 1) // leaf_size).bit_length()
     tree = Tree(
         columns=np.empty((width, count + LANES)),
