@@ -55,10 +55,10 @@ def equal_weights(squared: ndarray) -> ndarray:
 
 def inverse_square_weights(squared: ndarray) -> ndarray:
     """A neighbour counts 1/d². If a query has exact matches, they alone count, equally."""
-    with np.errstate(divide="ignore", over="ignore"):
+    with np.errstate(divide="ignore"):
         weights = 1 / squared
-    exact = np.isinf(weights)
-    matched = np.nonzero(exact)[0]
+    exact = squared == 0
+    matched = np.bincount(np.flatnonzero(exact) // squared.shape[1]).nonzero()
     weights[matched] = exact[matched]
     return weights
 
@@ -67,18 +67,24 @@ def inverse_square_weights(squared: ndarray) -> ndarray:
 
 
 def running_totals(codes: ndarray, weights: ndarray, ks: Sequence[int]) -> Iterator[ndarray]:
-    """Yield each class's total weight (queries x classes) as k grows through `ks`."""
-    totals = np.zeros((len(codes), codes.max() + 1))
-    first_cell = np.arange(0, totals.size, totals.shape[1])[:, None]
+    """Yield each class's total weight (classes x queries) as k grows through `ks`."""
+    queries = len(codes)
+    totals = np.zeros((codes.max() + 1, queries))
+    cells = np.multiply(codes.T, queries, order="C") + np.arange(queries)  # where each vote goes
     for start, k in zip([0, *ks], ks):
-        cells = first_cell + codes[:, start:k]
-        np.add.at(totals.ravel(), cells.ravel(), weights[:, start:k].ravel())
+        np.add.at(totals.ravel(), cells[start:k].ravel(), weights.T[start:k].ravel())
         yield totals
 
 
+def winners(totals: ndarray) -> ndarray:
+    """The class with the most weight, and the first of equals: a faster `argmax(axis=0)`."""
+    countdown = np.arange(len(totals), 0, -1, dtype=np.min_scalar_type(len(totals)))[:, None]
+    return len(totals) - ((totals == totals.max(axis=0)) * countdown).max(axis=0)
+
+
 def running_vote(codes: ndarray, weights: ndarray, ks: Sequence[int]) -> list[ndarray]:
-    """The winning class at each k. `argmax` gives a tie to the class that sorts first."""
-    return [totals.argmax(axis=1) for totals in running_totals(codes, weights, ks)]
+    """The winning class at each k."""
+    return [winners(totals) for totals in running_totals(codes, weights, ks)]
 
 
 def running_average(values: ndarray, weights: ndarray, ks: Sequence[int]) -> list[ndarray]:
@@ -100,7 +106,7 @@ def vote_nearest(labels: ndarray, weights: ndarray) -> ndarray:
     """Like `vote`, but a tie goes to the tied label that has the nearest neighbour."""
     classes, codes = inputs.encode(labels)
     (totals,) = running_totals(codes, weights, [codes.shape[1]])
-    first_leader = np.take_along_axis(totals, codes, axis=1).argmax(axis=1)
+    first_leader = np.take_along_axis(totals.T, codes, axis=1).argmax(axis=1)
     return classes[codes[np.arange(len(codes)), first_leader]]
 
 

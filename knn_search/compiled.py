@@ -12,7 +12,8 @@ import numba
 import numpy as np
 from numpy import ndarray
 
-inline = partial(numba.njit, inline="always")
+# A helper allocates nothing, so it can do without the atomic reference counting on its arguments.
+inline = partial(numba.njit, forceinline=True, error_model="numpy", _nrt=False)
 
 
 def kernel(**options: Any) -> Callable[[Any], Any]:

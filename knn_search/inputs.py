@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 from numpy import ndarray
 
+from knn_search.batches import slices
+
 LARGEST = 1e150  # squares of differences, and their sums, stay inside float64
 SMALLEST_SQUARE = 1e-290  # below this, a square loses digits or its reciprocal's sum overflows
 
@@ -147,11 +149,13 @@ def check_underflow(
     train: ndarray, queries: ndarray, squared: ndarray, rows: ndarray | None = None
 ) -> None:
     """Refuse rows that differ, but by so little that they would pass for exact matches."""
-    # With `rows`, the neighbours are in order, and each query's first few settle the matter.
-    close = np.nonzero((squared if rows is None else squared[..., :2]) < SMALLEST_SQUARE)
-    if len(close[0]):
-        matches = train[(*close[:-2], close[-1] if rows is None else rows[close])]
-        if (matches != queries[close[:-1]]).any():
+    close = np.flatnonzero(squared < SMALLEST_SQUARE)
+    columns, (count, width) = train.shape[-1], squared.shape[-2:]
+    for part in slices(len(close), 2**20 / columns):
+        query, row = np.divmod(close[part], width)
+        row = row if rows is None else rows.take(close[part]) + query // count * train.shape[-2]
+        pairs = zip((train, queries), (row, query))
+        if not np.array_equal(*(x.reshape(-1, columns).take(at, axis=0) for x, at in pairs)):
             raise ValueError(
                 "a query and a training row differ by less than 1e-145, which is too small to "
                 "square in float64; rescale or round the columns"

@@ -29,12 +29,12 @@ from knn_search.vectors import (
     count_bits,
     lane_minima,
     lowest_bit,
+    rank,
     score_tile,
 )
 
 RADIUS = 16_000  # -2 x a coordinate fits int16
 PADDING = 2**31 - 1  # the score of the rows that fill the last tile
-HIGHEST = PADDING - 1
 
 
 class Scan:
@@ -160,6 +160,12 @@ def first_limit(scores: ndarray, start: int, length: int, k: int, minima: ndarra
 
 
 @inline()
+def bound(distance: float, slack: float, norm: int) -> int:
+    """The highest score of a row within `distance` (in grid units) of a query with this norm."""
+    return int((min(distance, 2.0 * RADIUS) + slack) ** 2) + 1 - norm
+
+
+@inline()
 def gather(
     scores: ndarray, start: int, length: int, above: int, limit: int, masks: ndarray, found: ndarray
 ) -> int:
@@ -249,7 +255,7 @@ def scan(
     scores = np.empty(min(block, len(grid)) * stride, np.int32)
     minima = np.empty(round_up(3 * k, MASK), np.int32)
     masks, found = np.empty(stretch // MASK + 1, np.int64), np.empty(stretch, np.int64)
-    order, starts = np.empty(stretch, np.int64), np.empty(stretch, np.int64)
+    order, starts = np.empty(stretch, np.uint64), np.empty(stretch, np.int64)
     distances = np.empty(stretch + 4)
 
     for base in range(0, padded, stretch):
@@ -264,20 +270,32 @@ def scan(
             for query in range(first, last):
                 start, done = (query - first) * stride, -PADDING
                 held = k if base else 0
-                limit = limits[query] if base else first_limit(scores, start, length, k, minima)
-                # Twice at most: the first limit is a guess, and the second is the proven bound.
+                if base:
+                    limit = limits[query]
+                else:
+                    # A generous guess, which the proven bound below seldom exceeds.
+                    guess = first_limit(scores, start, length, k, minima) + norms[query]
+                    limit = bound(np.sqrt(guess) + slack / 2, slack, norms[query])
                 while done < limit:
                     hits = gather(scores, start, length, done, limit, masks, found)
                     if hits == 0:
                         break
                     measure(train, base, queries, query, found, hits, distances)
-                    many = hits > 24 and held == 0
-                    if many:
-                        order_roughly(distances, hits, starts, order)
-                    for hit in range(hits):
-                        i = order[hit] if many else hit
-                        held = offer(squared, rows, query, held, distances[i], base + found[i])
-                    reach = min(scale * np.sqrt(squared[query, k - 1]), 2.0 * RADIUS) + slack
-                    done, limit = limit, min(int(reach * reach) + 1 - norms[query], HIGHEST)
+                    if held == 0 and hits <= LANES:
+                        for i in range(hits):
+                            order[np.uint64(rank((distances, i, hits)))] = i
+                        for i in range(k):
+                            squared[query, i] = distances[order[i]]
+                            rows[query, i] = found[order[i]]
+                        held = k
+                    else:
+                        many = hits > 24 and held == 0
+                        if many:
+                            order_roughly(distances, hits, starts, order)
+                        for hit in range(hits):
+                            i = order[hit] if many else np.uint64(hit)
+                            held = offer(squared, rows, query, held, distances[i], base + found[i])
+                    reach = scale * np.sqrt(squared[query, k - 1])
+                    done, limit = limit, bound(reach, slack, norms[query])
                 # Later rows lose ties, so nothing can displace k exact matches.
                 limits[query] = limit if squared[query, k - 1] > 0 else -PADDING

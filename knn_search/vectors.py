@@ -130,6 +130,15 @@ def lowest_bit(v: Vectors, mask: Any) -> Any:
 
 
 @operation
+def rank(v: Vectors, values: Any, place: Any, count: Any) -> Any:
+    """Where values[place] falls in a stable sort of the first `count` (at most LANES) floats."""
+    others, own = v.read(values, F64, LANES), v.repeat(v.load(v.at(values, place, 1)), LANES)
+    below, equal = (v.bits(v.fcmp_ordered(test, others, own)) for test in ("<", "=="))
+    earlier, counted = (v.sub(v.shl(I64(1), end), I64(1)) for end in (place, count))
+    return v.ctpop(v.or_(v.and_(below, counted), v.and_(equal, earlier)))
+
+
+@operation
 def measure_rows(v: Vectors, *arguments: Any) -> Any:
     """Write the plain squared distances to LANES rows stored column by column.
 

@@ -142,7 +142,7 @@ class KNNClassifier(ClassifierMixin, _KNN):
         def shares(codes: ndarray, weights: ndarray) -> ndarray:
             (totals,) = knn.running_totals(codes, weights, [codes.shape[1]])
             every_class = np.zeros((len(codes), len(self.classes_)))
-            every_class[:, : totals.shape[1]] = totals / totals.sum(axis=1, keepdims=True)
+            every_class[:, : len(totals)] = (totals / totals.sum(axis=0)).T
             return every_class
 
         return self._predict(X, shares)

@@ -140,7 +140,7 @@ def find_ties(
 
     def tied(labels: ndarray, weights: ndarray) -> ndarray:
         (totals,) = knn.running_totals(labels, weights, [labels.shape[1]])
-        return (totals >= totals.max(axis=1, keepdims=True) * (1 - tolerance)).sum(axis=1) > 1
+        return (totals >= totals.max(axis=0) * (1 - tolerance)).sum(axis=0) > 1
 
     squared, _ = index.search(queries, min(k + 1, len(train)))
     last_place = (squared[:, k:] <= squared[:, k - 1 : k] * (1 + tolerance)).any(axis=1)

@@ -26,6 +26,10 @@ WEIGHTINGS: dict[Algorithm, knn.Weigh] = {
     knn.weighted_knn: knn.inverse_square_weights,
 }
 
+# Freeing one large block teaches glibc to reuse memory rather than fault it in anew for each
+# batch, which was a quarter of the tensor's time. The block is never touched, so it costs nothing.
+np.empty(30_000_000, np.uint8)
+
 
 @dataclass(frozen=True)
 class Grid:
@@ -130,16 +134,23 @@ def _score_batch(problem: Problem, batch: list[Split], grid: Grid, threads: int)
         return scores
     known, truth = problem.targets[train], problem.targets[test]
     raw = problem.features.values.take(train, axis=0), problem.features.values.take(test, axis=0)
-    for s, scaler in enumerate(grid.scalers.values()):
+
+    def place(scaler: Scaler) -> tuple[ndarray, ...]:
         if _stackable(problem, [scaler]):
-            points, queries = scaler(*raw)
-        else:
-            points, queries = (
-                x[None] for x in problem.features.place(raw[0][0], raw[1][0], scaler)
-            )
-        predictions = _predict_all(problem, points, known, queries, ks, grid, threads)
-        for a, predicted in enumerate(predictions):
-            scores[:, : len(ks), s, a] = MEASURES[problem.measure].score(truth, predicted).T
+            return scaler(*raw)
+        return tuple(x[None] for x in problem.features.place(raw[0][0], raw[1][0], scaler))
+
+    # On a tiny table NumPy's calls cost more than their work, so the scalers share them too.
+    scalers = list(grid.scalers.values())
+    tiny = len(problem.targets) * len(batch) * ks[-1] < 2**15 and _stackable(problem, scalers)
+    for part in slices(len(scalers), len(scalers) if tiny else 1):
+        spaces = [place(scaler) for scaler in scalers[part]]
+        points, queries = map(np.concatenate, zip(*spaces)) if tiny else spaces[0]
+        tiled = np.tile(known, (len(spaces), 1))
+        predicted = _predict_all(problem, points, tiled, queries, ks, grid, threads)
+        predicted = predicted.reshape(-1, len(ks), len(spaces), *truth.shape)
+        found = MEASURES[problem.measure].score(truth, predicted)
+        scores[:, : len(ks), part] = found.transpose(3, 1, 2, 0)
     return scores
 
 
