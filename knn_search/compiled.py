@@ -1,4 +1,4 @@
-"""What the scan and the tree share.
+"""What the compiled routes share.
 
 numba's cache misses edits to a callee in another file: after changing this file or vectors.py,
 delete knn_search/__pycache__.
@@ -45,6 +45,31 @@ def offer(squared: ndarray, rows: ndarray, query: int, held: int, distance: floa
     if place < k:
         squared[at, place], rows[at, place] = distance, row
     return min(held + 1, squared.shape[1])
+
+
+@inline()
+def measure(
+    train: ndarray,
+    base: int,
+    queries: ndarray,
+    query: int,
+    found: ndarray,
+    count: int,
+    out: ndarray,
+) -> None:
+    """The plain formula, for four rows at once because each sum must be added in order."""
+    for i in range(0, count, 4):
+        a, b = np.uint64(base + found[i]), np.uint64(base + found[min(i + 1, count - 1)])
+        c = np.uint64(base + found[min(i + 2, count - 1)])
+        d = np.uint64(base + found[min(i + 3, count - 1)])
+        to_a = to_b = to_c = to_d = 0.0
+        for column in range(train.shape[1]):
+            here = queries[query, column]
+            to_a += (here - train[a, column]) ** 2
+            to_b += (here - train[b, column]) ** 2
+            to_c += (here - train[c, column]) ** 2
+            to_d += (here - train[d, column]) ** 2
+        out[i], out[i + 1], out[i + 2], out[i + 3] = to_a, to_b, to_c, to_d
 
 
 @inline()

@@ -10,8 +10,9 @@ from numpy import ndarray
 import knn_helpers as knn
 from knn_search import Index
 from knn_search.inputs import as_count, as_k, as_tables, as_targets, encode
-from knn_study.grid import ALGORITHMS, WEIGHTINGS, choose, predict_one
+from knn_study.grid import ALGORITHMS, WEIGHTINGS, choose
 from knn_study.measures import MEASURES
+from knn_study.predictions import predict_one
 from knn_study.problem import Problem
 from knn_study.splits import Split, as_proportion
 

@@ -12,10 +12,12 @@ from numpy import ndarray
 from knn_search.inputs import as_count
 from knn_study.budget import Budget, plan
 from knn_study.experiment import Experiment
-from knn_study.grid import Grid, predict_one, score_splits
+from knn_study.grid import Grid
 from knn_study.intervals import Estimate, as_share, corrected
 from knn_study.measures import MEASURES
+from knn_study.predictions import predict_one
 from knn_study.problem import Problem
+from knn_study.scoring import score_splits
 from knn_study.splits import Split, twin_share
 
 KS = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 101, 151, 201)
@@ -55,18 +57,13 @@ class Recommendation:
         index = rows.index if isinstance(rows, pd.DataFrame) else None
         return pd.Series(problem.decode(found), index, name="prediction")
 
+    def show(self, score: float) -> str:
+        if not MEASURES[self.measure].numeric:
+            return f"{score:.1%}"
+        return f"{score:,.0f}" if score >= 100 else f"{score:#.3g}"
+
     def sentences(self) -> list[str]:
-        measure, (low, high) = MEASURES[self.measure], self.k_range
-
-        def show(value: float) -> str:
-            return (
-                f"{value:.1%}"
-                if not measure.numeric
-                else f"{value:,.0f}"
-                if value >= 100
-                else f"{value:.3g}"
-            )
-
+        measure, (low, high), show = MEASURES[self.measure], self.k_range, self.show
         scaler = {"none": "unscaled", "normalize": "normalized"}.get(self.scaler, "standardized")
         guess = "the mean" if measure.numeric else "the commonest class"
         lines = [
@@ -219,7 +216,9 @@ def _nested(
             f"the smallest k is {grid.ks[0]}, but an inner split trains on {room} rows"
         )
     grid = Grid.of([k for k in grid.ks if k <= room])
-    scores = score_splits(problem, outer + inner, len(outer + inner), grid, progress)
+    scores = score_splits(
+        problem, outer + inner, len(outer + inner), len(inner[0].test), grid, progress
+    )
     within = _sign(problem) * scores[len(outer) :].reshape(len(outer), -1, *grid.shape)
     predicted = [
         predict_one(problem, train, problem.features.values[test], *_setting(grid, _best(merit)))

@@ -1,7 +1,4 @@
-"""Scalers. Each takes (train, test), learns from `train` alone, and returns both, scaled.
-
-They also take stacks of tables, and give each table the bits that it would get alone.
-"""
+"""Scalers. Each takes (train, test), learns from `train` alone, and returns both, scaled."""
 
 from collections.abc import Callable
 from typing import Any
@@ -20,12 +17,12 @@ def unscaled(train: ndarray, test: ndarray) -> tuple[ndarray, ndarray]:
 
 def normalize(train: Any, test: Any) -> tuple[ndarray, ndarray]:
     """Min-max: each training column runs from 0 to 1."""
-    return _rescale(train, test, minimum_and_range)
+    return rescale(*as_tables(train, test), normalize)[:2]
 
 
 def standardize(train: Any, test: Any) -> tuple[ndarray, ndarray]:
     """Z-score: each training column has mean 0 and sample standard deviation 1."""
-    return _rescale(train, test, mean_and_deviation)
+    return rescale(*as_tables(train, test), standardize)[:2]
 
 
 SCALERS: dict[str, Scaler] = {"none": unscaled, "normalize": normalize, "standardize": standardize}
@@ -47,11 +44,14 @@ def mean_and_deviation(columns: ndarray) -> tuple[ndarray, ndarray]:
     return mean, extent * np.where(share > 0, share, 1)
 
 
-def _rescale(
-    train: Any, test: Any, learn: Callable[[ndarray], tuple[ndarray, ndarray]]
-) -> tuple[ndarray, ndarray]:
-    if getattr(train, "ndim", 2) != 3:
-        train, test = as_tables(train, test)
+def rescale(train: ndarray, test: ndarray, scaler: Scaler) -> tuple[ndarray, ndarray, ndarray]:
+    """Apply one of SCALERS, and also return what each column was divided by.
+
+    This takes stacks of tables too, and gives each table the bits that it would get alone.
+    """
+    if scaler is unscaled:
+        return train, test, np.ones_like(train[..., 0, :])
+    learn = minimum_and_range if scaler is normalize else mean_and_deviation
     origin, unit = (x[..., None, :] for x in learn(np.ascontiguousarray(train.swapaxes(-1, -2))))
     train, test = train - origin, test - origin
     with np.errstate(over="ignore"):
@@ -59,4 +59,4 @@ def _rescale(
         test /= unit
     if max(test.max(), -test.min()) > LARGEST:
         raise ValueError("a test value lies so far outside its training column that it overflows")
-    return train, test
+    return train, test, unit[..., 0, :]

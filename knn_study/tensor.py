@@ -6,9 +6,10 @@ import numpy as np
 import xarray as xr
 
 from knn_search.inputs import as_count
-from knn_study.grid import ALGORITHMS, Grid, as_axis, score_splits
+from knn_study.grid import ALGORITHMS, Grid, as_axis
 from knn_study.problem import Problem
 from knn_study.scaling import SCALERS
+from knn_study.scoring import score_splits
 from knn_study.splits import as_proportion
 
 PROPORTIONS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -70,7 +71,10 @@ def accuracy_tensor(
     problem = Problem.of(X, y, measure, groups, columns).with_duplicates(duplicates)
     splitter = problem.splitter(seed, max_test_rows)
     splits = (splitter.split(p, repeat) for p in proportions for repeat in range(repeats))
-    scores = score_splits(problem, splits, len(proportions) * repeats, grid, progress)
+    tested = min(
+        len(problem.targets) * (1 - sum(proportions) / len(proportions)), max_test_rows or np.inf
+    )
+    scores = score_splits(problem, splits, len(proportions) * repeats, tested, grid, progress)
     if np.isnan(scores).all():
         train, test = splitter.split(max(proportions), 0)
         raise ValueError(

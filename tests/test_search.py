@@ -15,8 +15,10 @@ from knn_helpers import nearest, plain_search
 from knn_search import Index, index
 from knn_search.batches import run_all
 from knn_search.scan import Scan, scan_stack
+from knn_search.shared import NeighbourLists
 from knn_search.shortlist import Shortlist
 from knn_search.tree import build_tree
+from knn_study.scaling import SCALERS, rescale
 
 SHAPES = {
     "gaussian": lambda r, s: r.normal(size=s),
@@ -195,3 +197,26 @@ threading.Timer(1, os.kill, [os.getpid(), signal.SIGINT]).start()
 """
     done = subprocess.run([sys.executable, "-c", program], capture_output=True, timeout=120)
     assert done.returncode == -signal.SIGINT, done.stderr
+
+
+@pytest.mark.parametrize("shape", sorted(set(SHAPES) - {"underflowing"}))
+@settings(max_examples=15)
+@given(
+    st.sampled_from(list(SCALERS.values())),
+    st.integers(1, 6),
+    st.integers(1, 9),
+    st.integers(0, 2**32),
+)
+def test_shared_lists_give_each_split_its_plain_answer(shape, scaler, columns, k, seed):
+    random = np.random.default_rng(seed)
+    table = SHAPES[shape](random, (300, columns))
+    whole, _, unit = rescale(table, table, scaler)
+    lists = NeighbourLists(Index(whole, plain_search), unit, 6 * k)
+    order = random.permuted(np.tile(np.arange(300), (3, 1)), axis=1)
+    train, test = np.sort(order[:, :180]), order[:, 180:]
+    points, queries, units = rescale(table[train], table[test], scaler)
+    squared, rows = lists.search(Index(points, plain_search), queries, k, train, test, units)
+    for split in range(3):
+        expected = plain_search(points[split], queries[split], k)
+        assert np.array_equal(rows[split], expected[1])
+        assert squared[split].tobytes() == expected[0].tobytes()

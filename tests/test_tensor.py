@@ -12,6 +12,7 @@ from sklearn import metrics
 from sklearn.preprocessing import MinMaxScaler
 
 from knn_helpers import classical_knn, weighted_knn
+from knn_search import index
 from knn_study import (
     accuracy_tensor,
     load_dataset,
@@ -83,6 +84,12 @@ def test_a_cell_does_not_depend_on_the_rest_of_the_grid_or_the_workers():
         part = accuracy_tensor(*IRIS, [7 * 0.1], [3], ["standardize"], ["weighted"], repeats=2)
     xr.testing.assert_identical(part, whole.sel(part.coords))
     assert not whole.equals(accuracy_tensor(*IRIS, repeats=4, seed=1))
+
+
+def test_sharing_work_across_many_splits_changes_nothing(monkeypatch):
+    monkeypatch.setattr(index, "PATIENCE", 0)
+    X, y = load_dataset("winequality")
+    xr.testing.assert_identical(accuracy_tensor(X, y)[..., :2], accuracy_tensor(X, y, repeats=2))
 
 
 def test_own_scalers_and_algorithms():
