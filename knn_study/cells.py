@@ -21,7 +21,7 @@ _EXPONENT = r"(?:[eE][+-]?\d+)?"
 NUMBER = {
     mark: rf"[+-]?(?:(?:\d+|[1-9]\d{{0,2}}(?:(?:[{other}]|{_GROUP_SPACE})\d{{3}})+)"
     rf"(?:[{mark}]\d*)?|[{mark}]\d+){_EXPONENT}"
-    for mark, other in [".,", ",."]
+    for mark, other in [(".", ","), (",", ".")]
 }
 ANY_NUMBER = f"(?:{NUMBER['.']}|{NUMBER[',']})"
 _WITH_UNIT = rf"([$€£¥]?) ?({ANY_NUMBER})\s?(%|[$€£¥]|°?[^\W\d_]{{0,4}})"
@@ -39,7 +39,8 @@ def is_number(cell: str) -> bool:
 
 def fold(name: object) -> str:
     """The form in which spellings of one name agree."""
-    return unicodedata.normalize("NFC", str(name).strip()).casefold()
+    text = " ".join(unicodedata.normalize("NFKC", str(name)).split()).casefold()
+    return text.removesuffix(".") or text
 
 
 def refuse(text: pd.Series, bad: pd.Series, problem: str) -> None:

@@ -32,7 +32,13 @@ def tidy(
     """
     if not table.columns.is_unique:
         raise ValueError(f"two columns are named {table.columns[table.columns.duplicated()][0]!r}")
-    chosen = dict(table.attrs.get("kinds", {}))
+    # An earlier pass's choices stand, unless the caller has changed the column's type since.
+    earlier = table.attrs.get("kinds", {})
+    chosen = {
+        name: earlier[name]
+        for name, dtype in table.dtypes.items()
+        if (earlier.get(name), str(dtype)) in [("number", "float64"), ("category", "category")]
+    }
     for name, kind in (kinds or {}).items():
         if kind not in KINDS:
             raise ValueError(f"column {name!r} cannot be {kind!r}; choose from {', '.join(KINDS)}")
@@ -97,9 +103,8 @@ def distinct_text(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
 
 def _as_text(cell: Any) -> str:
     text = str(cell).strip()
-    return (
-        text[:-2] if text.endswith(".0") and text[:-2].lstrip("-").isdigit() else text
-    )  # 1.0 is 1
+    whole = text.endswith((".0", ",0")) and text[:-2].lstrip("-").isdigit()
+    return text[:-2] if whole else text
 
 
 def _read_text(column: pd.Series, kind: str | None, decimal: str | None) -> Column:
@@ -153,7 +158,7 @@ def _guess_kind(text: pd.Series, counts: np.ndarray) -> str:
 
 
 def merge_spellings(text: pd.Series, counts: np.ndarray) -> tuple[pd.Series, str]:
-    """Give names that differ only in letter case their commonest spelling, and say which."""
+    """Give names that differ only in case or spacing their commonest spelling, and say which."""
     keys, spellings = [cells.fold(name) for name in text], text.to_numpy()
     usual: dict[str, str] = {}
     for place in np.argsort(-counts, kind="stable"):

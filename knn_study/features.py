@@ -34,7 +34,8 @@ class Features:
         counts = {name: table[name].value_counts() for name in kinds if kinds[name] == "category"}
         levels = {name: list(count.index) for name, count in counts.items()}
         notes += [
-            f"Column {name!r} has {len(names)} values; all but the {MOST_LEVELS} commonest count as one."
+            f"Column {name!r} has {len(names)} values; all but the {MOST_LEVELS} commonest "
+            "count as one."
             for name, names in levels.items()
             if len(names) > MOST_LEVELS + 1
         ]

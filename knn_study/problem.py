@@ -50,6 +50,7 @@ class Problem:
                 warnings.warn(note, TableNote, stacklevel=3)
 
         labels = as_targets(y, len(features.values), "labels")
+        measure = measure or getattr(named, "attrs", {}).get("measure")
         if measure is None:
             categorical = isinstance(getattr(named, "dtype", None), pd.CategoricalDtype)
             measure = "mae" if not categorical and looks_numeric(labels) else "accuracy"
@@ -94,7 +95,7 @@ class Problem:
 
 
 def looks_numeric(labels: ndarray) -> bool:
-    """Fractions are quantities. So are many whole numbers, unless they run 0, 1, 2... like codes."""
+    """Fractions are quantities. So are many whole numbers, unless they count up like codes."""
     labels = pd.Series(labels).infer_objects().to_numpy() if labels.dtype == object else labels
     if labels.dtype.kind not in "iuf":
         return False
