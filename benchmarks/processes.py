@@ -1,0 +1,104 @@
+"""What only a new process shows: the first call, peak memory, and the command from start to end."""
+
+import os
+import subprocess
+import sys
+import tempfile
+import time
+from collections.abc import Iterator
+from functools import partial
+from pathlib import Path
+
+import pandas as pd
+
+from benchmarks.harness import Result, blobs, race
+from knn_study import read_table
+
+START = "import time; from benchmarks.harness import blobs; from knn_helpers import *; "
+STUDY = "from knn_study import accuracy_tensor, learn_attribute_weights, load_dataset; "
+FIRST_CALLS = {
+    "classical_knn, 105 rows": (
+        "X, y = blobs(150, 4)",
+        "classical_knn(X[:105], y[:105], X[105:], 7)",
+    ),
+    "classical_knn, 1,120 rows": (
+        "X, y = blobs(1600, 11)",
+        "classical_knn(X[:1120], y[:1120], X[1120:], 7)",
+    ),
+    "tensor, iris": (STUDY + "X, y = load_dataset('iris')", "accuracy_tensor(X, y)"),
+    "tensor, winequality": (STUDY + "X, y = load_dataset('winequality')", "accuracy_tensor(X, y)"),
+    "nearest, 1,000,000 × 10,000 × 10": (
+        "X, y = blobs(1_010_000, 10)",
+        "nearest(X[10_000:], X[:10_000], 7)",
+    ),
+    "tensor, 60,000 × 10": (
+        STUDY + "X, y = blobs(60_000, 10)",
+        "accuracy_tensor(X, y, progress=False)",
+    ),
+    "k=None, 40,000 × 20,000 × 10": (
+        "X, y = blobs(60_000, 10)",
+        "weighted_knn(X[:40_000], y[:40_000], X[40_000:], None)",
+    ),
+    "attribute weights, 50,000 × 20": (
+        STUDY + "X, y = blobs(50_000, 20)",
+        "learn_attribute_weights(X, y)",
+    ),
+}
+
+
+def measure(job: str, arguments: list[str], **environment: str) -> Result:
+    """Seconds (as the program prints them, if it does), and its largest process's peak memory."""
+    # A child starts from its parent's peak, so a small Python in between does the measuring.
+    between = (
+        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
+    )
+    start = time.perf_counter()
+    command = [sys.executable, "-c", between, sys.executable, *arguments]
+    lines = subprocess.check_output(command, text=True, env=os.environ | environment).splitlines()
+    taken = float(lines[-2]) if arguments[0] == "-c" else time.perf_counter() - start
+    megabytes = int(lines[-1]) / (1e6 if sys.platform == "darwin" else 1e3)
+    return {"job": job, "ours": taken, "note": f"peak {megabytes:,.0f} MB"}
+
+
+def timed(setup: str, call: str) -> list[str]:
+    return [
+        "-c",
+        f"{START}{setup}; t = time.perf_counter(); {call}; print(time.perf_counter() - t)",
+    ]
+
+
+def first_calls() -> Iterator[Result]:
+    for job, (setup, call) in FIRST_CALLS.items():
+        yield measure(job, timed(setup, call))
+    with tempfile.TemporaryDirectory() as empty:
+        compiling = timed("import knn_search", "knn_search.warm_up()")
+        yield measure("compiling, once an install", compiling, NUMBA_CACHE_DIR=empty)
+
+
+def tables() -> Iterator[Result]:
+    with tempfile.TemporaryDirectory() as folder:
+        clean, european = Path(folder, "clean.csv"), Path(folder, "european.csv")
+        for rows in (5_000, 200_000, 2_000_000):
+            X, y = blobs(rows, 19)
+            table = (
+                pd.DataFrame(X.round(4))
+                .add_prefix("x")
+                .assign(label=pd.Categorical.from_codes(y, ["á", "b", "c"]))
+            )
+            table.to_csv(clean, index=False)
+            peer = {"pandas.read_csv": partial(pd.read_csv, clean)}
+            if rows == 200_000:
+                table.to_csv(european, index=False, sep=";", decimal=",", encoding="cp1252")
+                yield race(
+                    f"read_table, {rows:,} × 20, European", partial(read_table, european), peer
+                )
+            if rows >= 200_000:
+                reading = timed("from knn_study import read_table", f"read_table({str(clean)!r})")
+                job = f"read_table, {rows:,} × 20"
+                yield race(
+                    job, partial(read_table, clean), peer, note=measure(job, reading)["note"]
+                )
+            if rows <= 200_000:
+                command = ["-m", "knn_study.cli", str(clean), "--out", f"{folder}/report"]
+                yield measure(f"knn-report, {rows:,} × 20", command)

@@ -1,0 +1,108 @@
+"""`nearest` against the other exact searches, with the index's build time included."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from functools import partial
+
+import faiss
+import numpy as np
+from numpy import ndarray
+from pykdtree.kdtree import KDTree
+from scipy.spatial import cKDTree
+from sklearn.neighbors import NearestNeighbors
+
+from benchmarks.harness import Result, public_table, race, seconds
+from knn_helpers import nearest, plain_search
+from knn_study import standardize
+
+K = 7
+Search = Callable[[ndarray, ndarray], tuple[ndarray, ndarray]]
+
+
+def peers(columns: int, workers: int = -1) -> dict[str, Search]:
+    """Each returns (distances, rows); pykdtree's and faiss's are squared."""
+    found: dict[str, Search] = {
+        "faiss": lambda X, Q: faiss.knn(Q, X, K),
+        "pykdtree": lambda X, Q: KDTree(X, 16).query(Q, K, sqr_dists=True),
+        "pykdtree, leaf 48": lambda X, Q: KDTree(X, 48).query(Q, K, sqr_dists=True),
+        "SciPy": lambda X, Q: cKDTree(X, 32, False, False, False).query(Q, K, workers=workers),
+    }
+    libraries = {"scikit-learn": NearestNeighbors}
+    with suppress(ImportError):
+        from sklearnex.neighbors import NearestNeighbors as Accelerated
+
+        libraries["intelex"] = Accelerated
+    for name, model in libraries.items():
+        for method in ("brute", "kd_tree"):
+            make = partial(model, n_neighbors=K, algorithm=method, n_jobs=workers)
+            found[f"{name} {method}"] = partial(lambda m, X, Q: m().fit(X).kneighbors(Q), make)
+    # Trees stand no chance with many columns, and pykdtree refuses them.
+    trees = {name for name in found if "kd" in name or name == "SciPy"}
+    return {name: found[name] for name in found if columns <= 64 or name not in trees}
+
+
+def cut(table: ndarray, rows: int) -> tuple[ndarray, ndarray]:
+    return table[:rows], table[rows:]
+
+
+def tables() -> Iterator[tuple[str, ndarray, ndarray]]:
+    random = np.random.default_rng(1)
+    for rows, queries, columns in [
+        (200_000, 20_000, 2),
+        (200_000, 200_000, 3),
+        (1_000_000, 50_000, 4),
+        (200_000, 20_000, 8),
+        (10_000, 1_000, 10),
+        (50_000, 5_000, 11),
+        (1_000_000, 10_000, 10),
+        (50_000, 5_000, 32),
+        (30_000, 3_000, 64),
+        (20_000, 2_000, 128),
+        (15_000, 2_000, 300),
+        (10_000, 1_000, 784),
+        (10_000, 2_000, 1000),
+    ]:
+        yield "Gaussian", *cut(random.normal(size=(rows + queries, columns)), rows)
+    yield "log-normal", *cut(random.lognormal(size=(44_000, 20)), 40_000)
+    centres = 1000 * random.normal(size=(20, 16))
+    clusters = centres[random.integers(20, size=55_000)] + random.normal(size=(55_000, 16))
+    yield "far clusters", *cut(clusters, 50_000)
+    for name in (
+        "casp",
+        "fars",
+        "sylva",
+    ):
+        X = random.permutation(public_table(name)[0])
+        parts = cut(X, len(X) * 9 // 10)
+        yield f"{name}, raw", *parts
+        parts = standardize(*parts)
+        yield f"{name}, scaled", *parts
+
+
+def projected(search: Search, train: ndarray, queries: ndarray) -> float:
+    """The whole job's time from a part of it, to drop peers that would take minutes to lose."""
+    few = max(len(queries) // 100, 200)
+    building, part = (seconds(partial(search, train, queries[:n]), 0.05) for n in (1, few))
+    return min(building, part) + max(part - building, 0) * len(queries) / few
+
+
+def run() -> Iterator[Result]:
+    for name, train, queries in tables():
+        found, expected = nearest(train, queries, K), plain_search(train, queries[:8], K)
+        assert all(np.array_equal(ours[:8], plain) for ours, plain in zip(found, expected))
+        # faiss only takes float32. Converting is not charged to it.
+        single = train.astype(np.float32), queries.astype(np.float32)
+        jobs: dict[str, tuple[Search, ndarray, ndarray]] = {
+            peer: (search, *single) if peer == "faiss" else (search, train, queries)
+            for peer, search in peers(train.shape[1]).items()
+        }
+        trials = {peer: projected(*job) for peer, job in jobs.items()}
+        close = {
+            peer: partial(jobs[peer][0], *jobs[peer][1:])
+            for peer in jobs
+            if trials[peer] <= 2 * sorted(trials.values())[1]
+        }
+        shape = f"{len(train):,} × {len(queries):,} × {train.shape[1]}"
+        result = race(f"{name}, {shape}", partial(nearest, train, queries, K), close)
+        same = (close[result["peer"]]()[1] == found[1]).all(axis=1).mean()
+        yield {**result, "note": f"same rows for {same:.1%} of queries"}
