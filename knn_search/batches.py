@@ -25,7 +25,8 @@ def slices(length: int, size: float) -> list[slice]:
 
 def run_all(work: Callable[[Piece], object], pieces: Sequence[Piece], threads: int) -> None:
     """Call `work` on every piece. The threads end with the call, so a later fork is safe."""
-    waiting, errors = iter(pieces), []
+    waiting = iter(pieces)
+    errors: list[BaseException] = []
 
     def drain() -> None:
         try:

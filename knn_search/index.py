@@ -124,5 +124,5 @@ class Index:
 
 
 def _writable(array: ndarray) -> ndarray:
-    """Read-only or strided arrays, such as pandas hands out, would each compile every kernel anew."""
+    """A read-only or strided array, such as pandas hands out, would compile the kernels anew."""
     return np.require(array, requirements=["C", "W", "A"])

@@ -154,8 +154,8 @@ def check_underflow(
     for part in slices(len(close), 2**20 / columns):
         query, row = np.divmod(close[part], width)
         row = row if rows is None else rows.take(close[part]) + query // count * train.shape[-2]
-        pairs = zip((train, queries), (row, query))
-        if not np.array_equal(*(x.reshape(-1, columns).take(at, axis=0) for x, at in pairs)):
+        matches = train.reshape(-1, columns).take(row, axis=0)
+        if (matches != queries.reshape(-1, columns).take(query, axis=0)).any():
             raise ValueError(
                 "a query and a training row differ by less than 1e-145, which is too small to "
                 "square in float64; rescale or round the columns"

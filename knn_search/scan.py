@@ -111,7 +111,7 @@ def to_grid(points: ndarray, centre: ndarray, scale: float, out: ndarray, norms:
             gap = points[row, column] - centre[column]
             total += gap * gap
         stretch = min(scale, RADIUS / np.sqrt(total))
-        norm = 0
+        norm = np.int32(0)
         for column in range(len(centre)):
             value = np.int32(np.rint((points[row, column] - centre[column]) * stretch))
             out[row, column] = value
@@ -230,7 +230,7 @@ def scan(
     scores = np.empty(min(block, len(grid)) * stride, np.int32)
     minima = np.empty(round_up(3 * k, MASK), np.int32)
     masks, found = np.empty(stretch // MASK + 1, np.int64), np.empty(stretch, np.int64)
-    order, starts = np.empty(stretch, np.uint64), np.empty(stretch, np.int64)
+    order, starts = np.empty(stretch, np.int64), np.empty(stretch, np.int64)
     distances = np.empty(stretch + 4)
 
     for base in range(0, padded, stretch):
@@ -268,7 +268,7 @@ def scan(
                         if many:
                             order_roughly(distances, hits, starts, order)
                         for hit in range(hits):
-                            i = order[hit] if many else np.uint64(hit)
+                            i = order[hit] if many else hit
                             held = offer(squared, rows, query, held, distances[i], base + found[i])
                     reach = scale * np.sqrt(squared[query, k - 1])
                     done, limit = limit, bound(reach, slack, norms[query])

@@ -80,12 +80,12 @@ def walk_lists(
             places[train[split, place]] = place
         failures = 0
         for query in range(len(queries)):
-            row, step, held, reach = np.uint64(test[split, query]), 0, 0, np.inf
+            own, step, held, reach = np.uint64(test[split, query]), 0, 0, np.inf
             # Two rounds: the first k training rows set the reach, then all others within it.
             for wanted in (k, length):
                 hits = 0
-                while hits < wanted and step < length and listed_distances[row, step] <= reach:
-                    place = places[listed_rows[row, np.uint64(step)]]
+                while hits < wanted and step < length and listed_distances[own, step] <= reach:
+                    place = places[listed_rows[own, np.uint64(step)]]
                     found[np.uint64(hits)] = place
                     hits += place >= 0
                     step += 1
@@ -94,7 +94,7 @@ def walk_lists(
                     held = offer(squared, rows, query, held, distances[hit], found[hit])
                 if held == k:
                     reach = (np.sqrt(squared[query, k - 1]) + slack[split]) / stretch[split]
-            done[split, query] = listed_distances[row, length - 1] > reach
+            done[split, query] = listed_distances[own, length - 1] > reach
             failures += not done[split, query]
             if failures > 32 + query // 2:
                 break  # this split's scaling is too unlike the lists'

@@ -67,7 +67,7 @@ class Experiment:
         )
 
     def confusion(self, most: int = MOST_CLASSES) -> pd.DataFrame:
-        """Counts over all splits, true class down and predicted across, for the `most` commonest."""
+        """Counts over all splits, truth down and predictions across, for the `most` commonest."""
         if self.problem.classes is None:
             raise ValueError("a numeric target has no confusion matrix")
         sizes = np.bincount(self.problem.targets)

@@ -78,7 +78,8 @@ class Recommendation:
         if not self.beats_baseline:
             lines.insert(
                 0,
-                f"kNN does not beat the baseline here: it is not measurably better than always predicting {guess}.",
+                "kNN does not beat the baseline here: it is not measurably better than always "
+                f"predicting {guess}.",
             )
         twins = f"{self.twin_share:.0%}" if self.twin_share >= 0.01 else "Under 1%"
         if self.plain_accuracy is not None:
@@ -145,7 +146,7 @@ def recommend(
     tested, untested = _tested_share(held_out)
     if untested:
         notes.append(f"Classes too small to test ({untested:,}) count as missed.")
-    ratio = np.mean([len(test) / len(train) for train, test in held_out.splits])
+    ratio = float(np.mean([len(test) / len(train) for train, test in held_out.splits]))
     scores = held_out.scores() * tested
     baselines = np.array([problem.baseline(*split) for split in held_out.splits]) * tested
     expected, sign = corrected(scores, ratio), _sign(problem)

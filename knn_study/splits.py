@@ -71,7 +71,7 @@ class Splitter:
         return np.random.default_rng([self.seed, as_count(repeat, "repeat", 0), stream])
 
     def _shuffle(self, repeat: int) -> ndarray:
-        """Each unit's midpoint in its class's queue, in rows; -1 for the first, which must train."""
+        """Each unit's midpoint in its class's queue, in rows; -1 for the first, so it trains."""
         order = self._random(repeat).permutation(len(self.strata))
         order = order[np.argsort(self.strata[order], kind="stable")]
         sizes = self.sizes[order]

@@ -1,0 +1,107 @@
+import os
+import shutil
+import subprocess
+import sys
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+
+from knn_study import load_dataset
+
+ROOT = Path(__file__).parent.parent
+HOSTILE = {"setosa": "<script>alert(1)</script>", "versicolor": "$x^{$ 鳶尾", "virginica": "=1+1"}
+
+
+def knn_report(*arguments, folder, **options):
+    command = [sys.executable, "-m", "knn_study.cli", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """One report, made by the wheel's own files while another "python3" kernel is registered."""
+    folder = tmp_path_factory.mktemp("user")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    (folder / "kernels/python3").mkdir(parents=True)
+    (folder / "kernels/python3/kernel.json").write_text(
+        '{"argv": ["false"], "display_name": "other"}'
+    )
+
+    X, y = load_dataset("iris")
+    X = X.rename(columns={"sepal width": "<img src=x>", "petal width": "@width"})
+    X.assign(**{"$<b>": y.map(HOSTILE)}).to_csv(folder / "it's $a$ {b}.csv", index=False)
+    X.iloc[[0, 60, 120], ::-1].to_csv(folder / "new.csv", index=False)
+    environment = os.environ | {"PYTHONPATH": str(folder / "site"), "JUPYTER_PATH": str(folder)}
+    done = knn_report(
+        "it's $a$ {b}.csv",
+        "--target",
+        "$<b>",
+        "--predict",
+        "new.csv",
+        folder=folder,
+        env=environment,
+    )
+    assert done.returncode == 0, done.stderr
+    return folder, done
+
+
+def test_what_is_written(finished):
+    folder, done = finished
+    assert done.stdout.startswith("Use ") and "your_data" in done.stderr
+    assert len(list(folder.glob("report/figures/*.png"))) == 4
+    assert (folder / "site/knn_study/data/iris.csv").exists()
+    tensor = pd.read_csv(folder / "report/accuracy_tensor.csv")
+    assert list(tensor.columns) == ["proportion", "k", "scaler", "algorithm", "repeat", "accuracy"]
+    assert tensor["accuracy"].median() > 0.9
+
+
+def test_text_stays_text(finished):
+    report = finished[0] / "report"
+    predictions = pd.read_csv(report / "predictions.csv")
+    assert predictions.iloc[:, -1].tolist() == [HOSTILE["setosa"], HOSTILE["versicolor"], "'=1+1"]
+    assert "'@width" in predictions
+    page = (report / "your_data.html").read_text("utf-8")
+    assert "&lt;script&gt;" in page and "<script" not in page and "<img src=x" not in page
+    for cell in nbformat.read(report / "your_data.ipynb", 4).cells:
+        for output in cell.get("outputs", []):
+            assert output.output_type != "stream" and "text/markdown" not in output.data
+            html = output.data.get("text/html", "mathjax_ignore")
+            assert "mathjax_ignore" in html and "<script" not in html
+
+
+def test_a_failed_run_leaves_the_previous_report_whole(finished):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in folder.glob("report/**/*")}
+
+    folder = finished[0]
+    before = contents()
+    # This fails in the notebook's last cell, after its figures and tensor have been written.
+    table = pd.read_csv(folder / "new.csv")
+    table.assign(**{"@width": 1e200}).to_csv(folder / "huge.csv", index=False)
+    done = knn_report("it's $a$ {b}.csv", "--predict", "huge.csv", "--seed", "5", folder=folder)
+    assert done.returncode == 2 and "too large" in done.stderr and "Traceback" not in done.stderr
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nothing.csv"], "no file 'nothing.csv'"),
+        (["iris.csv", "--target", "specis"], "'petal width', 'species'"),
+        (["iris.csv", "--column", "sepal width=text"], "cannot be 'text'"),
+        (["--target", "species"], "needs a TABLE"),
+        (["iris.csv", "--predict", "predictions.csv", "--out", "."], "would be overwritten"),
+    ],
+)
+def test_a_mistake_gives_one_line(tmp_path, arguments, cause):
+    for name in ("iris.csv", "predictions.csv"):
+        shutil.copy(ROOT / "data/iris.csv", tmp_path / name)
+    done = knn_report(*arguments, folder=tmp_path)
+    assert done.returncode == 2
+    assert cause in done.stderr and done.stderr.count("\n") == 1
