@@ -75,8 +75,8 @@ def tables() -> Iterator[tuple[str, ndarray, ndarray]]:
         X = random.permutation(public_table(name)[0])
         parts = cut(X, len(X) * 9 // 10)
         yield f"{name}, raw", *parts
-        parts = standardize(*parts)
-        yield f"{name}, scaled", *parts
+        scaled, asked = standardize(*parts)
+        yield f"{name}, scaled", scaled, asked
 
 
 def projected(search: Search, train: ndarray, queries: ndarray) -> float:

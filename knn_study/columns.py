@@ -43,6 +43,8 @@ def tidy(
         if kind not in KINDS:
             raise ValueError(f"column {name!r} cannot be {kind!r}; choose from {', '.join(KINDS)}")
         chosen[find_column(name, list(table.columns))] = kind
+    if table.shape[1] == 1 and types.is_any_real_numeric_dtype(table.iloc[:, 0]):
+        chosen.setdefault(table.columns[0], "number")  # a lone column is meant, whatever it is like
     read = {name: read_column(table[name], chosen.get(name), decimal) for name in table.columns}
     kept = {name: column.values.array for name, column in read.items() if column.kind != "ignore"}
     notes = [f"Column {name!r} {column.note}." for name, column in read.items() if column.note]
@@ -192,9 +194,11 @@ def _useless(column: Column) -> str:
     if numbers is None:
         unique = distinct > count / 2 and (distinct >= 10 or distinct == count > 4)
         return "most of its values are different, like IDs or free text" if unique else ""
+    steps, extent = np.diff(numbers), np.ptp(numbers) + 1
+    if count >= 20 and numbers.min() in (0, 1) and (steps == 1).mean() > 0.9:
+        return "it counts up like row numbers"
     if count < 10 or distinct < 0.95 * count:
         return ""
-    steps, extent = np.diff(numbers), np.ptp(numbers) + 1
     # Measurements this close together would repeat: about count² / (2 extent) times.
     too_distinct = count**2 / (2 * extent) > 12 + 4 * (count - distinct)
     in_order = count >= 20 and ((steps > 0).all() or (steps < 0).all())

@@ -26,9 +26,9 @@ def columns_table(X: pd.DataFrame) -> pd.DataFrame:
             spec = "%Y-%m-%d" if column.dtype.kind == "M" else ".6g"
             return f"{column.min():{spec}} to {column.max():{spec}}" if column.count() else ""
         names = column.value_counts().index
-        return ", ".join(name[:30] for name in names[:4]) + f" and {len(names) - 4:,} more" * (
-            len(names) > 4
-        )
+        return ", ".join(
+            name[:30] + "…" * (len(name) > 30) for name in names[:4]
+        ) + f" and {len(names) - 4:,} more" * (len(names) > 4)
 
     kinds = X.attrs["kinds"] | {X.attrs["file"]["groups"]: "groups"}
     rows = {name: [kinds[name], column.isna().sum(), values(column)] for name, column in X.items()}

@@ -26,7 +26,8 @@ class Estimate(NamedTuple):
     def __format__(self, spec: str) -> str:
         """`.1%` gives percentages, `+.1p` percentage points, and any other spec plain numbers."""
         factor, spec = (100, spec[:-1] + "f") if spec.endswith("p") else (1, spec or ".3f")
-        spec = spec.replace(".", "z.", 1) if spec[-1] in "f%" else spec  # no negative zero
+        sign = "+" * spec.startswith("+")
+        spec = f"{sign}z{spec.removeprefix(sign)}"  # no negative zero
         mean, low, high = (format(factor * value, spec).replace("-", "−") for value in self)
         return f"{mean}{' points' * (factor > 1)} ({low} to {high})"
 

@@ -67,5 +67,5 @@ def save_csv(frame: pd.DataFrame, name: str) -> None:
         runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{cell}" if runs and not is_number(cell.strip()) else cell
 
-    safe = frame.astype(object).map(inert).rename(columns=inert)
+    safe = frame.convert_dtypes().astype(object).map(inert).rename(columns=inert)
     safe.to_csv(output_folder() / name, index=False, encoding="utf-8")

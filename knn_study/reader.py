@@ -11,6 +11,8 @@ from knn_study import cells
 from knn_study.columns import distinct_text, find_column, merge_spellings, read_column, tidy
 from knn_study.sheet import read_sheet
 
+_SHARED_OPTIONS = ("separator", "decimal", "encoding")  # new rows come from the same source
+
 
 def read_table(
     path: str | Path,
@@ -60,6 +62,7 @@ def read_table(
         **table.attrs,
         "groups": group_name,
     }
+    X.attrs["file"]["options"] = {name: options.get(name) for name in _SHARED_OPTIONS}
     y = y.reset_index(drop=True)
     y.attrs = {"measure": "mae"} if target_kind == "number" else {}
     return X, y
@@ -108,8 +111,8 @@ def read_new_rows(path: str | Path, like: pd.DataFrame, **options: Any) -> pd.Da
     kinds = {str(name): like.attrs.get("kinds", {}).get(name) for name in like.columns}
     kinds.pop(source.get("groups"), None)
     numbers = {cells.fold(name) for name, kind in kinds.items() if kind == "number"}
-    if not source.get("named", True):
-        options = {"header": False, **{key: x for key, x in options.items() if x is not None}}
+    header = None if source.get("named", True) else False
+    options = {"header": header, **source.get("options", {}), **options}
     table = read_sheet(
         path,
         known={cells.fold(name) for name in kinds},

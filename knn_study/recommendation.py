@@ -90,11 +90,13 @@ class Recommendation:
         return lines + list(self.notes)
 
     def __repr__(self) -> str:
-        return "\n".join(self.sentences())
+        return "\n".join([*self.sentences(), *self.held_out.problem.notes])
 
     def _repr_html_(self) -> str:
         first, *rest = map(escape, self.sentences())
         paragraphs = "".join(f"<p>{line}</p>" for line in rest)
+        if notes := "".join(f"<p>{escape(note)}</p>" for note in self.held_out.problem.notes):
+            paragraphs += f"<details><summary>Notes on the table</summary>{notes}</details>"
         return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{first}</b></p>{paragraphs}</div>'
 
 
@@ -181,7 +183,7 @@ def recommend(
         duplicates=duplicates,
         twin_share=twins,
         plain_accuracy=plain_accuracy,
-        notes=(*notes, *problem.notes),
+        notes=tuple(notes),
         scores=xr.DataArray(
             outer, {**axes, "proportion": PROPORTION}, ["repeat", *axes], problem.measure
         ),

@@ -105,3 +105,13 @@ def test_a_mistake_gives_one_line(tmp_path, arguments, cause):
     done = knn_report(*arguments, folder=tmp_path)
     assert done.returncode == 2
     assert cause in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_numeric_target_with_groups(tmp_path):
+    X, _ = load_dataset("wine")
+    X.assign(site=X.index // 4).to_csv(tmp_path / "wine.csv", index=False)
+    done = knn_report("wine.csv", "--target", "proline", "--groups", "site", folder=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "mean absolute error" in done.stdout
+    assert "mae" in pd.read_csv(tmp_path / "report/accuracy_tensor.csv")
+    assert "12 usable columns" in (tmp_path / "report/your_data.html").read_text("utf-8")

@@ -201,3 +201,9 @@ def test_new_rows_without_a_header_go_by_position(read, tmp_path):
     X, _ = read(lines(LINES[1:]))
     (tmp_path / "new.data").write_text("5.5,3000,red\n")
     assert read_new_rows(tmp_path / "new.data", X).iloc[0].tolist() == [5.5, 3000, "red"]
+
+
+def test_new_rows_share_the_tables_options(read, tmp_path):
+    content = "town,y\nŁódź,a\nPlzeň,b\nŁódź,a\nŁódź,b\n".encode("cp1250")
+    X, _ = read(content, encoding="cp1250")
+    assert read_new_rows(tmp_path / "table.csv", X)["town"].iloc[0] == "Łódź"

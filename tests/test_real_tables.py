@@ -12,6 +12,7 @@ NOISE = pd.DataFrame({"x": RANDOM.normal(size=200)})
 SORTED_LABELS = np.arange(200) // 100
 IDS = {
     "n": np.arange(200),
+    "sample": np.r_[np.arange(120), np.arange(80)],
     "ticket": np.cumsum(RANDOM.integers(1, 900, 200)),
     "shuffled": np.r_[RANDOM.permutation(100), 1000 + RANDOM.permutation(100)],
     "account": RANDOM.integers(10**7, 10**8, 200),

@@ -38,7 +38,8 @@ def heatmaps(tensor: xr.DataArray, title: str) -> Figure:
     name, share = _measure(tensor)
     mean = tensor.mean("repeat")
     # Three digits fit a cell, so errors are shown in a unit that makes them three digits.
-    power = -2 if share else 3 * int(np.floor(np.log10(float(mean.max()) * 10 or 1) / 3))
+    top = float(mean.max()) or 1
+    power = -2 if share else 0 if 0.1 <= top < 1000 else 3 * int(np.floor(np.log10(top) / 3))
     mean, unit = mean / 10.0**power, "%" if share else f"× {10.0**power:,g}" if power else ""
     spec = ".1f" if share or mean.max() >= 10 else ".2f"
     spec = (
@@ -206,4 +207,6 @@ def errors(predictions: pd.DataFrame, title: str) -> Figure:
     left.legend()
     right.hist(shown["predicted"] - shown["truth"], bins=40, color=BLUE)
     right.set(xlabel="predicted minus true", ylabel="rows")
+    for axes in (left, right):
+        axes.locator_params(nbins=6)
     return figure
