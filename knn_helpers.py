@@ -180,16 +180,33 @@ def predict(
     def from_nearest(chunk: ndarray, k: int) -> ndarray:
         squared, rows = index.search(chunk, k)
         predictions = combine(targets[rows], weigh(squared))
-        crowded = np.flatnonzero(squared[:, -1] == 0)
-        if weigh is inverse_square_weights and len(crowded) and k < len(targets):
-            # More exact matches may lie beyond the k-th: look further, once for each such point.
-            points, which = np.unique(rows[crowded, 0], return_inverse=True)
-            wider = min(8 * k, len(targets))
-            predictions[crowded] = from_nearest(index.train[points], wider)[which]
+        crowded = squared[:, -1] == 0  # more exact matches may lie beyond the k-th
+        if weigh is inverse_square_weights and crowded.any():
+            predictions[crowded] = from_all_matches(index.train, targets, rows[crowded, 0], combine)
         return predictions
 
     if k is None:
         return map_chunks(from_every_row, queries, len(targets), threaded=True)
-    # A vote keeps one total a class, so many classes make a query as wide as many neighbours do.
-    width = k + (min(int(targets.max()), len(targets)) if targets.dtype.kind == "i" else 0)
-    return map_chunks(lambda chunk: from_nearest(chunk, k), queries, max(k, width))
+    # A vote keeps one total a class, so many classes take memory just as many neighbours do.
+    classes = np.clip(targets.max(), 0, len(targets)) if targets.dtype.kind == "i" else 0
+    return map_chunks(lambda chunk: from_nearest(chunk, k), queries, k + int(classes))
+
+
+def from_all_matches(train: ndarray, targets: ndarray, rows: ndarray, combine: Combine) -> ndarray:
+    """For each of `rows`, combine the targets of every training row that is identical to it."""
+    points, which = np.unique(rows, return_inverse=True)
+    # Search the other way round: each training row finds the point that it equals, if any.
+    likely = np.flatnonzero(np.isin(train[:, 0], train[points, 0]))
+    squared, found = Index(train[points], plain_search).search(train[likely], 1)
+    point = found[squared == 0]
+    matches, sizes = (
+        likely[squared[:, 0] == 0][np.argsort(point, kind="stable")],
+        np.bincount(point),
+    )
+    answers, starts = [], sizes.cumsum() - sizes
+    for size in np.unique(sizes):  # groups of one size make a table
+        members = matches[starts[sizes == size, None] + np.arange(size)]
+        answers.append(
+            map_chunks(lambda m: combine(targets[m], np.ones(m.shape)), members, len(points))
+        )
+    return np.concatenate(answers)[np.argsort(np.argsort(sizes, kind="stable"))][which]

@@ -123,7 +123,8 @@ def as_numbers(targets: ndarray) -> ndarray:
 def encode(labels: ndarray) -> tuple[ndarray, ndarray]:
     """Return (sorted classes, codes), such that `classes[codes]` equals `labels`."""
     labels = np.asarray(labels)
-    if labels.dtype == np.intp and labels.min() >= 0 and (top := labels.max()) < 16:
+    few = max(16, labels.shape[1]) if labels.ndim == 2 else 16
+    if labels.dtype == np.intp and labels.min() >= 0 and (top := labels.max()) < few:
         return np.arange(top + 1), labels  # already codes, though some may be unused
     if labels.dtype != object:
         return np.unique(labels, return_inverse=True)

@@ -25,32 +25,29 @@ class Tree(NamedTuple):
     cuts: ndarray  # and where
     boxes: ndarray  # each node's lowest and highest corner
 
-    def search(self, queries: ndarray, squared: ndarray, rows: ndarray, threads: int) -> ndarray:
-        """Fill `squared` and `rows`. Returns how often each node was entered, for the curious."""
+    def search(self, queries: ndarray, squared: ndarray, rows: ndarray, threads: int) -> None:
         # Queries that share a leaf run one after another, while their rows are still in the cache.
         order = np.argsort(home_leaves(self, queries))
         size = min(2**29 / self.columns.size, 2048, len(queries) / threads / 4 + 16)
-        visits = np.zeros(len(self.spans), np.int64)
 
         def search_part(part: slice) -> None:
-            # Threads would race on the counts.
-            walk(
-                self,
-                queries.take(order[part], axis=0),
-                order[part],
-                squared,
-                rows,
-                visits,
-                threads == 1,
-            )
+            own = order[part]
+            walk(self, queries.take(own, axis=0), own, squared, rows, np.empty(0, np.int64))
 
         run_all(search_part, slices(len(queries), size), threads)
-        return visits
 
     def visits(self, queries: ndarray, k: int) -> ndarray:
         """How many of the queries examine each leaf."""
-        shape = len(queries), k
-        return self.search(queries, np.empty(shape), np.empty(shape, np.intp), 1)[len(self.axes) :]
+        shape, visits = (len(queries), k), np.zeros(len(self.spans), np.int64)
+        walk(
+            self,
+            queries,
+            np.arange(len(queries)),
+            np.empty(shape),
+            np.empty(shape, np.intp),
+            visits,
+        )
+        return visits[len(self.axes) :]
 
     def share_examined(self, queries: ndarray, k: int) -> float:
         """The share of the rows that an average query has to measure."""
@@ -227,18 +224,23 @@ def walk(
     squared: ndarray,
     rows: ndarray,
     visits: ndarray,
-    counting: bool,
 ) -> None:
     """Go down to each query's own leaf, then back through the branches that could do better.
 
-    `order` gives the line of `squared` and `rows` that each query fills.
+    `order` gives the line of `squared` and `rows` that each query fills. Unless `visits` is empty,
+    it counts the leaves that are examined.
     """
     columns, places, spans, axes, cuts, boxes = tree
+    counting = len(visits) > 0
     k, (width, stride) = squared.shape[1], columns.shape
     waiting, gaps, distances = np.empty(64, np.int64), np.empty(64), np.empty(LANES)
     best, best_rows = np.empty((1, k)), np.empty((1, k), np.intp)
     for query in range(len(queries)):
-        waiting[0], gaps[0], depth = 1, 0.0, 1
+        # Coarse columns repeat a query many times. Its answer is still in `best`, so skip the walk.
+        new = counting or query == 0
+        for column in range(width):
+            new = new or queries[query, column] != queries[query - 1, column]
+        waiting[0], gaps[0], depth = 1, 0.0, 1 if new else 0
         held, worst, worst_row = 0, np.inf, NO_ROW
         while depth:
             depth -= 1

@@ -59,11 +59,9 @@ def predict_all(
                 # Exact matches decide alike at every k. If they fill the list, there may be more.
                 crowded = squared[..., -1] == 0
                 for split in np.flatnonzero(crowded.any(axis=1)):
-                    own = Index(points[split], knn.plain_search, threads)
-                    asked = queries[split, part][crowded[split]]
-                    block[-1, split, crowded[split]] = knn.predict(
-                        own, known[split], asked, ks[-1], weigh, combine
-                    )
+                    first = rows[split, crowded[split], 0]
+                    everyone = knn.from_all_matches(points[split], known[split], first, combine)
+                    block[-1, split, crowded[split]] = everyone
                 block = np.where(squared[..., 0] == 0, block[-1], block)
             out[a, :, :, part] = block
     return out

@@ -95,7 +95,8 @@ def _stackable(problem: Problem, scalers: Iterable[Scaler]) -> bool:
 def _batches(problem: Problem, splits: Iterable[Split], grid: Grid) -> Iterator[list[Split]]:
     """Small splits of one size share NumPy's calls."""
     cells = len(problem.targets) * (problem.features.width + grid.ks[-1])
-    size = max(1, 2**20 // cells) if _stackable(problem, grid.scalers.values()) else 1
+    small = len(problem.targets) <= 8192  # a larger table may deserve a tree, which stacks lack
+    size = max(1, 2**20 // cells) if small and _stackable(problem, grid.scalers.values()) else 1
     for _, alike in groupby(splits, key=lambda split: (len(split.train), len(split.test))):
         while batch := list(islice(alike, size)):
             yield batch

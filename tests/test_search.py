@@ -52,7 +52,7 @@ def test_every_route_gives_the_plain_answer_bit_for_bit(shape, count, columns, s
     train, queries = np.split(
         SHAPES[shape](np.random.default_rng(seed), (count + 13, columns)), [count]
     )
-    queries[0] = train[-1]
+    queries[0], queries[1] = train[-1], queries[2]
     routes = {
         "shortlist": lambda s, r: Shortlist(train[None], plain_search).search(
             queries[None], s[None], r[None]
