@@ -117,7 +117,9 @@ class Index:
         # Processor cycles a training row, as measured.
         scan = len(queries) * (columns + 9) / 17
         build, walk = log2(count) * (6 + columns), len(queries) * (2 + columns * 1.1)
-        if count < 4096 or build > scan * (1 if columns <= 8 else 0.4):
+        # With many columns a tree seldom wins, so only a large job can afford to find out.
+        stake = 1 if columns <= 8 else 0.4 if columns <= 32 else 0.05
+        if count < 4096 or build > stake * scan:
             return False
         # What counts is how many directions the rows really spread in, so try a small tree.
         return columns <= 4 or build + walk * likely_share(self._stack[0], queries, k) < scan
