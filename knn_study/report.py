@@ -1,8 +1,11 @@
 """Execute notebooks, and replace an earlier report only when everything has succeeded."""
 
+import asyncio
 import os
+import signal
 import tempfile
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from subprocess import DEVNULL
 from typing import Any
@@ -58,13 +61,28 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> NotebookN
     # With no kernel folders to search, "python3" can only mean this very Python.
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     cells = sum(cell.cell_type == "code" for cell in notebook.cells)
+    interruptions = []
+
+    def stop() -> None:
+        interruptions.append(asyncio.create_task(kernel.signal_kernel(signal.SIGKILL)))
+
+    def take_over_ctrl_c(**_: Any) -> None:
+        # nbclient's own handler makes Ctrl-C look like a crash. Windows has no such handlers.
+        with suppress(NotImplementedError, RuntimeError):
+            asyncio.get_running_loop().add_signal_handler(signal.SIGINT, stop)
+
     with tqdm(total=cells, desc=name, unit="cell", leave=False) as bar:
         client = NotebookClient(
             notebook,
             kernel,
             record_timing=False,
             store_widget_state=False,
+            on_notebook_start=take_over_ctrl_c,
             on_cell_executed=lambda **_: bar.update(),
         )
         environment = os.environ | {"TQDM_DISABLE": "1"}
-        return client.execute(cwd=str(folder), env=environment, stderr=DEVNULL, cleanup_kc=True)
+        try:
+            return client.execute(cwd=str(folder), env=environment, stderr=DEVNULL, cleanup_kc=True)
+        finally:
+            if interruptions:
+                raise KeyboardInterrupt
