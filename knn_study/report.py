@@ -61,10 +61,10 @@ def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> NotebookN
     # With no kernel folders to search, "python3" can only mean this very Python.
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     cells = sum(cell.cell_type == "code" for cell in notebook.cells)
-    interruptions = []
+    interruptions: list[asyncio.Future[Any]] = []
 
     def stop() -> None:
-        interruptions.append(asyncio.create_task(kernel.signal_kernel(signal.SIGKILL)))
+        interruptions.append(asyncio.ensure_future(kernel.signal_kernel(signal.SIGKILL)))
 
     def take_over_ctrl_c(**_: Any) -> None:
         # nbclient's own handler makes Ctrl-C look like a crash. Windows has no such handlers.
