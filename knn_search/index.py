@@ -55,8 +55,8 @@ class Index:
     def __init__(self, train: ndarray, plain_search: PlainSearch, threads: int = 0) -> None:
         self.train, self.plain_search, self.threads = train, plain_search, threads
         self._stack = train.reshape(-1, *train.shape[-2:])
-        self._scan: Scan | None = None
-        self._tree: Tree | None = None
+        self._built: Scan | Tree | None = None
+        self._tree_shares: dict[int, float] = {}  # by k
 
     @cached_property
     def columns(self) -> ndarray:
@@ -79,7 +79,7 @@ class Index:
         stacked = queries.reshape(tables, -1, columns)
         asked = stacked.shape[1]
         squared, rows = np.empty((tables, asked, k)), np.empty((tables, asked, k), np.intp)
-        built = k <= LARGEST_COMPILED_K and (self._scan is not None or self._tree is not None)
+        built = k <= LARGEST_COMPILED_K and self._built is not None
         if not (built or expect(count, tables * asked, columns, k)):
             if tables == 1 and count * asked <= 500:
                 squared[0], rows[0] = self.plain_search(self._stack[0], stacked[0], k)
@@ -96,19 +96,25 @@ class Index:
         check_underflow(self._stack, stacked, squared, rows)
         return squared.reshape(*queries.shape[:-1], k), rows.reshape(*queries.shape[:-1], k)
 
+    def search_others(self, count: int, k: int) -> tuple[ndarray, ndarray]:
+        """`search` for the first `count` training rows, each left out of its own neighbours."""
+        squared, rows = self.search(self.train[:count], k + 1)
+        keep = np.argsort(rows == np.arange(count)[:, None], axis=1, kind="stable")[:, :k]
+        return np.take_along_axis(squared, keep, axis=1), np.take_along_axis(rows, keep, axis=1)
+
     @property
     def _threads(self) -> int:
         return self.threads or cores()
 
     def _route(self, queries: ndarray, k: int) -> "Scan | Tree":
         from knn_search.scan import Scan
-        from knn_search.tree import build_tree
+        from knn_search.tree import Tree, build_tree
 
-        if self._tree is None and self._tree_pays(queries, k):
-            self._tree = build_tree(_writable(self._stack[0]), self._threads)
-        if self._tree is None and self._scan is None:
-            self._scan = Scan(_writable(self._stack[0]), self._threads)
-        return self._tree or self._scan  # type: ignore[return-value]
+        if not isinstance(self._built, Tree) and self._tree_pays(queries, k):
+            self._built = build_tree(_writable(self._stack[0]), self._threads)
+        if self._built is None:
+            self._built = Scan(_writable(self._stack[0]), self._threads)
+        return self._built
 
     def _tree_pays(self, queries: ndarray, k: int) -> bool:
         from knn_search.tree import likely_share
@@ -121,8 +127,12 @@ class Index:
         stake = 1 if columns <= 8 else 0.4 if columns <= 32 else 0.05
         if count < 4096 or build > stake * scan:
             return False
+        if columns <= 4:
+            return True
         # What counts is how many directions the rows really spread in, so try a small tree.
-        return columns <= 4 or build + walk * likely_share(self._stack[0], queries, k) < scan
+        if k not in self._tree_shares:
+            self._tree_shares[k] = likely_share(self._stack[0], queries, k)
+        return build + walk * self._tree_shares[k] < scan
 
 
 def _writable(array: ndarray) -> ndarray:

@@ -13,6 +13,7 @@ import pandas as pd
 from numpy import ndarray
 
 import knn_helpers as knn
+from knn_search import Index
 from knn_search.inputs import as_count, as_table
 from knn_study.problem import Problem
 from knn_study.scaling import mean_and_deviation
@@ -114,10 +115,7 @@ def _judge(
         return equal
 
     def losses(weights: ndarray) -> ndarray:
-        stretched = points * weights
-        found = knn.nearest(stretched, stretched[own], K + 1)[1]
-        others = np.argsort(found == own[:, None], axis=1, kind="stable")[:, :K]
-        heard = targets[np.take_along_axis(found, others, axis=1)]
+        heard = targets[Index(points * weights, knn.plain_search).search_others(len(own), K)[1]]
         if targets.dtype.kind == "f":
             return (heard.mean(axis=1) - targets[own]) ** 2
         return (heard != targets[own, None]).mean(axis=1) ** 2

@@ -92,15 +92,19 @@ def read_column(column: pd.Series, kind: str | None, decimal: str | None) -> Col
     return read
 
 
-def distinct_text(column: pd.Series) -> tuple[np.ndarray, pd.Series]:
-    """Return (a code a row, the distinct cells as text by first row). Gaps have code -1."""
+def distinct_text(column: pd.Series) -> tuple[np.ndarray, pd.Series, np.ndarray]:
+    """Return (a code a row, the distinct cells as text by first row, their counts).
+
+    Gaps have code -1.
+    """
     raw_codes, raw = pd.factorize(column)
     spelled = np.array([_as_text(cell) for cell in raw] + [""], dtype=object)
     spelled[pd.Index(spelled).isin(cells.MISSING)] = None
     codes, distinct = pd.factorize(spelled)
     codes = codes[raw_codes]
-    first = np.unique(codes, return_index=True)[1][int((codes < 0).any()) :]
-    return codes, pd.Series(distinct, index=column.index[first], name=column.name, dtype=str)
+    used, first, counts = np.unique(codes, return_index=True, return_counts=True)
+    text = pd.Series(distinct, column.index[first[used >= 0]], name=column.name, dtype=str)
+    return codes, text, counts[used >= 0]
 
 
 def _as_text(cell: Any) -> str:
@@ -110,8 +114,7 @@ def _as_text(cell: Any) -> str:
 
 
 def _read_text(column: pd.Series, kind: str | None, decimal: str | None) -> Column:
-    codes, text = distinct_text(column)
-    counts = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
+    codes, text, counts = distinct_text(column)
     real = ~text.str.lower().isin(cells.MISSING_NUMBER).to_numpy()
     numerals = text[real].str.replace("−", "-")
     numerals = cells.without_unit(numerals) if real.any() else numerals

@@ -10,8 +10,7 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 import knn_helpers as knn
 from knn_search import Index, inputs
-
-WEIGHTINGS = {"classical": knn.equal_weights, "weighted": knn.inverse_square_weights}
+from knn_study.grid import ALGORITHMS, WEIGHTINGS
 
 
 class _KNN(BaseEstimator):
@@ -29,7 +28,7 @@ class _KNN(BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         """Store the rows and build the index."""
-        if self.algorithm not in WEIGHTINGS:
+        if self.algorithm not in ALGORITHMS:
             raise ValueError(f"algorithm must be 'classical' or 'weighted', not {self.algorithm!r}")
         k = None if self.k is None else inputs.as_count(self.k, "k")
         if y is None:
@@ -81,9 +80,8 @@ class _KNN(BaseEstimator):
     def _predict(self, X: Any, combine: knn.Combine) -> ndarray:
         points = self._points(X)
         k = None if self.k is None else inputs.as_k(self.k, len(self._targets))
-        return knn.predict(
-            self._index, self._targets, points, k, WEIGHTINGS[self.algorithm], combine
-        )
+        weigh = WEIGHTINGS[ALGORITHMS[self.algorithm]]
+        return knn.predict(self._index, self._targets, points, k, weigh, combine)
 
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
@@ -93,13 +91,12 @@ class _KNN(BaseEstimator):
         With no X, each training row gets its neighbours among the others.
         """
         check_is_fitted(self, "_index")
-        points, others = (self._index.train, 1) if X is None else (self._points(X), 0)
-        k, room = self.k if n_neighbors is None else n_neighbors, len(self._targets) - others
+        k, room = self.k if n_neighbors is None else n_neighbors, len(self._targets) - (X is None)
         k = inputs.as_k(room if k is None else k, room)
-        squared, rows = self._index.search(points, k + others)
         if X is None:
-            keep = np.argsort(rows == np.arange(len(rows))[:, None], axis=1, kind="stable")[:, :k]
-            squared, rows = (np.take_along_axis(x, keep, axis=1) for x in (squared, rows))
+            squared, rows = self._index.search_others(len(self._targets), k)
+        else:
+            squared, rows = self._index.search(self._points(X), k)
         return (np.sqrt(squared), rows) if return_distance else rows
 
 

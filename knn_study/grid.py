@@ -29,7 +29,7 @@ class Grid:
         cls, ks: Any, scalers: Any = tuple(SCALERS), algorithms: Any = tuple(ALGORITHMS)
     ) -> "Grid":
         return cls(
-            sorted(as_axis(ks, "k", lambda k: as_count(k, "k"))),
+            sorted(as_ks(ks)),
             _functions(scalers, SCALERS, "scaler"),
             _functions(algorithms, ALGORITHMS, "algorithm"),
         )
@@ -46,6 +46,10 @@ def as_axis(values: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:
     if not axis or len(set(axis)) < len(axis):
         raise ValueError(f"give at least one {name}, and each only once, not {axis}")
     return axis
+
+
+def as_ks(ks: Any) -> list[int]:
+    return as_axis(ks, "k", lambda k: as_count(k, "k"))
 
 
 def choose(choice: Any, known: Mapping[str, Any], name: str) -> Any:

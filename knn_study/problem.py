@@ -87,11 +87,11 @@ class Problem:
     def decode(self, predictions: ndarray) -> ndarray:
         return predictions if self.classes is None else self.classes[predictions]
 
-    def baseline(self, train: ndarray, test: ndarray, measure: str | None = None) -> float:
+    def baseline(self, train: ndarray, test: ndarray) -> float:
         """The score of always predicting the training rows' commonest class, or their mean."""
         known, truth = self.targets[train], self.targets[test]
         guess = known.mean() if self.classes is None else most_frequent(known)
-        return float(MEASURES[measure or self.measure].score(truth, np.full(len(truth), guess)))
+        return float(MEASURES[self.measure].score(truth, np.full(len(truth), guess)))
 
 
 def looks_numeric(labels: ndarray) -> bool:

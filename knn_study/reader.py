@@ -3,7 +3,6 @@
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 from pandas.api import types
 
@@ -77,8 +76,7 @@ def _read_target(
     if types.is_any_real_numeric_dtype(column) and kind != "category":
         y = column
     else:
-        codes, text = distinct_text(column)
-        counts = np.bincount(codes + 1, minlength=len(text) + 1)[1:]
+        codes, text, counts = distinct_text(column)
         numeric = cells.number_like(text.str.replace("−", "-"))
         # Grades such as 1, 2 and 3+ are classes. One stray word among measurements is a slip.
         slips = counts[~numeric].sum() <= max(1, counts.sum() / 100)

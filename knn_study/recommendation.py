@@ -144,7 +144,8 @@ def recommend(
         sample = f", each scored on at most {budget.max_test_rows or rows:,} test rows"
         notes.append(f"This is a large table, so there are {budget.outer_splits} splits{sample}.")
 
-    grid, outer, held_out = _nested(problem, Grid.of(ks), budget, seed, progress)
+    grid, held_out = _nested(problem, Grid.of(ks), budget, seed, progress)
+    outer = _score(problem, held_out.splits, grid, progress)
     tested, untested = _tested_share(held_out)
     if untested:
         notes.append(f"Classes too small to test ({untested:,}) count as missed.")
@@ -158,7 +159,7 @@ def recommend(
         expected = as_share(expected, rows)
     plain_accuracy = None
     if problem is not plain:
-        flattered = _nested(plain, grid, budget, seed, progress)[2]
+        flattered = _nested(plain, grid, budget, seed, progress)[1]
         plain_accuracy = flattered.accuracy * _tested_share(flattered)[0]
 
     i, s, a = _best(sign * outer)
@@ -210,8 +211,8 @@ def nested_splits(problem: Problem, budget: Budget, seed: int) -> tuple[list[Spl
 
 def _nested(
     problem: Problem, grid: Grid, budget: Budget, seed: int, progress: bool | None
-) -> tuple[Grid, ndarray, Experiment]:
-    """Return the grid that fits, its scores on the outer splits, and the honest predictions."""
+) -> tuple[Grid, Experiment]:
+    """Return the grid that fits, and predictions from settings chosen on the inner splits."""
     outer, inner = nested_splits(problem, budget, seed)
     room = min(len(split.train) for split in inner)
     if grid.ks[0] > room:
@@ -219,15 +220,17 @@ def _nested(
             f"the smallest k is {grid.ks[0]}, but an inner split trains on {room} rows"
         )
     grid = Grid.of([k for k in grid.ks if k <= room])
-    scores = score_splits(
-        problem, outer + inner, len(outer + inner), len(inner[0].test), grid, progress
-    )
-    within = _sign(problem) * scores[len(outer) :].reshape(len(outer), -1, *grid.shape)
+    scores = _score(problem, inner, grid, progress)
+    within = _sign(problem) * scores.reshape(len(outer), -1, *grid.shape)
     predicted = [
         predict_one(problem, train, problem.features.values[test], *_setting(grid, _best(merit)))
         for (train, test), merit in zip(outer, within)
     ]
-    return grid, scores[: len(outer)], Experiment(problem, outer, predicted)
+    return grid, Experiment(problem, outer, predicted)
+
+
+def _score(problem: Problem, splits: list[Split], grid: Grid, progress: bool | None) -> ndarray:
+    return score_splits(problem, splits, len(splits), len(splits[0].test), grid, progress)
 
 
 def _sign(problem: Problem) -> int:

@@ -158,7 +158,7 @@ def _rows(text: str, dialect: dict[str, Any]) -> Iterable[Row]:
 
 
 def _decimal_mark(sample: list[Row], layout: Layout, separator: str) -> str | None:
-    """ "," if the sample proves it. Otherwise each column has to speak for itself."""
+    """A comma, if the sample proves it. Otherwise each column has to speak for itself."""
     body = [row[:200] for row in sample[layout.first :]]
     marked = {cell for row in body for cell in row if "." in cell or "," in cell}
     marks = cells.decimal_marks(pd.Series(list(marked), dtype=str))

@@ -6,7 +6,7 @@ import numpy as np
 import xarray as xr
 
 from knn_search.inputs import as_count
-from knn_study.grid import ALGORITHMS, Grid, as_axis
+from knn_study.grid import ALGORITHMS, Grid, as_axis, as_ks
 from knn_study.problem import Problem
 from knn_study.scaling import SCALERS
 from knn_study.scoring import score_splits
@@ -64,7 +64,7 @@ def accuracy_tensor(
     xarray.DataArray
         Named after the measure. NaN where k exceeds the training rows or no row is left to test.
     """
-    proportions, ks = as_axis(proportions, "proportion", as_proportion), as_axis(ks, "k", _as_k)
+    proportions, ks = as_axis(proportions, "proportion", as_proportion), as_ks(ks)
     grid, repeats = Grid.of(ks, scalers, algorithms), as_count(repeats, "repeats")
     if max_test_rows is not None:
         as_count(max_test_rows, "max_test_rows")
@@ -96,7 +96,3 @@ def accuracy_tensor(
         name=problem.measure,
         attrs={"notes": " ".join(problem.notes)} if problem.notes else None,
     )
-
-
-def _as_k(k: Any) -> int:
-    return as_count(k, "k")
