@@ -1,48 +1,76 @@
 """k nearest neighbours in three steps: find the neighbours, weigh them, combine their targets.
 
-Two weightings (`equal_weights`, `inverse_square_weights`) and two combiners (`vote`, `average`)
-give classical and distance-weighted kNN, for classes and for numbers.
+Edit any step, and the whole study follows. The shortcuts in knn_search give these functions'
+very answers, and each stands aside once a function that it relies on has changed.
 """
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from numpy.typing import ArrayLike
 
-from knn_search import Index, inputs
-from knn_search.batches import map_chunks
+import knn_inputs as inputs
+from knn_search import Index, Neighbourhoods
 
+Distance = str | Callable[[ndarray, ndarray], ndarray]
 Weigh = Callable[[ndarray], ndarray]
-Combine = Callable[[ndarray, ndarray], ndarray]
+Combine = Callable[[ndarray, ndarray], Any]
 
-# 1. Find the neighbours
+# 1. Find the neighbours. Every distance is squared, with one row a query.
 
 
 def squared_distances(train: ndarray, queries: ndarray) -> ndarray:
-    """Squared Euclidean distance from each query (down) to each training row (across)."""
-    total = np.zeros((len(queries), train.shape[-2]))
-    for column in range(train.shape[-1]):
-        total += (queries[:, column, None] - train[..., column]) ** 2
+    """Euclidean: the straight line from each query (down) to each training row (across)."""
+    total = np.zeros((len(queries), len(train)))
+    for column in range(train.shape[1]):
+        total += (queries[:, column, None] - train[:, column]) ** 2
     return total
 
 
-def plain_search(train: ndarray, queries: ndarray, k: int) -> tuple[ndarray, ndarray]:
-    """Measure every distance and keep the k smallest. Of equals, the earlier row comes first."""
-    squared = squared_distances(train, queries)
+def squared_manhattan(train: ndarray, queries: ndarray) -> ndarray:
+    """Manhattan: the walk along the axes."""
+    total = np.zeros((len(queries), len(train)))
+    for column in range(train.shape[1]):
+        total += np.abs(queries[:, column, None] - train[:, column])
+    return total**2
+
+
+def squared_cosine(train: ndarray, queries: ndarray) -> ndarray:
+    """Cosine: 1 - cos(angle), which is half the squared line between the two directions."""
+    return (squared_distances(directions(train), directions(queries)) / 2) ** 2
+
+
+def directions(table: ndarray) -> ndarray:
+    """Each row at length 1. Rows of zeros get an axis of their own, at right angles to the rest."""
+    table = np.column_stack([table, ~table.any(axis=1)])
+    table = table / np.abs(table).max(axis=1, keepdims=True)  # parallel rows now match exactly
+    lengths = np.sqrt(squared_distances(np.zeros((1, table.shape[1])), table))
+    return (table / lengths).round(15)  # a smaller part could vanish when squared twice
+
+
+def plain_search(squared: ndarray, k: int) -> tuple[ndarray, ndarray]:
+    """Keep each query's k smallest distances, and their rows. Of equals, the earlier row wins."""
     rows = np.argsort(squared, axis=1, kind="stable")[:, :k]
     return np.take_along_axis(squared, rows, axis=1), rows
 
 
-def nearest(train: ArrayLike, queries: ArrayLike, k: int) -> tuple[ndarray, ndarray]:
-    """Return (squared distances, training rows), each queries x k, nearest first.
+def build_index(train: ndarray, distance: Distance = "euclidean") -> Index:
+    """Prepare to run `plain_search`, or a shortcut to its answer, in little memory."""
+    by_name = {
+        "euclidean": squared_distances,
+        "manhattan": squared_manhattan,
+        "cosine": squared_cosine,
+    }
+    return Index(train, inputs.choose(distance, by_name, "distance"), plain_search)
 
-    The answer is `plain_search`'s, bit for bit. The index gets there faster, and takes the
-    queries in chunks so that memory stays small.
-    """
+
+def nearest(
+    train: Any, queries: Any, k: int, distance: Distance = "euclidean"
+) -> tuple[ndarray, ndarray]:
+    """Return (squared distances, training rows), each queries x k, nearest first."""
     train, queries = inputs.as_tables(train, queries)
-    return Index(train, plain_search).search(queries, inputs.as_k(k, len(train)))
+    return build_index(train, distance).search(queries, inputs.as_k(k, len(train)))
 
 
 # 2. Weigh them
@@ -53,160 +81,94 @@ def equal_weights(squared: ndarray) -> ndarray:
     return np.ones_like(squared)
 
 
+def inverse_weights(squared: ndarray) -> ndarray:
+    """A neighbour counts 1/d."""
+    return 1 / np.sqrt(squared)
+
+
 def inverse_square_weights(squared: ndarray) -> ndarray:
-    """A neighbour counts 1/d². If a query has exact matches, they alone count, equally."""
-    with np.errstate(divide="ignore"):
-        weights = 1 / squared
+    """A neighbour counts 1/d²."""
+    return 1 / squared
+
+
+def weigh_neighbours(squared: ndarray, weigh: Weigh) -> ndarray:
+    """Apply `weigh`. Where it divides by a distance of zero, the exact matches alone count."""
+    with np.errstate(divide="ignore", invalid="ignore"):
+        weights = np.array(weigh(squared), dtype=float)
     exact = squared == 0
-    matched = np.bincount(np.flatnonzero(exact) // squared.shape[1]).nonzero()
+    matched = (exact & ~np.isfinite(weights)).any(axis=1)
     weights[matched] = exact[matched]
-    return weights
+    return inputs.as_weights(weights)
 
 
 # 3. Combine their targets. Each argument has one row a query and one column a neighbour.
 
 
-def running_totals(codes: ndarray, weights: ndarray, ks: Sequence[int]) -> Iterator[ndarray]:
-    """Yield each class's total weight (classes x queries) as k grows through `ks`."""
-    queries = len(codes)
-    totals = np.zeros((codes.max() + 1, queries))
-    cells = np.multiply(codes.T, queries, order="C") + np.arange(queries)  # where each vote goes
-    for start, k in zip([0, *ks], ks):
-        np.add.at(totals.ravel(), cells[start:k].ravel(), weights.T[start:k].ravel())
-        yield totals
-
-
-def winners(totals: ndarray) -> ndarray:
-    """The class with the most weight, and the first of equals: a faster `argmax(axis=0)`."""
-    countdown = np.arange(len(totals), 0, -1, dtype=np.min_scalar_type(len(totals)))[:, None]
-    return len(totals) - ((totals == totals.max(axis=0)) * countdown).max(axis=0)
-
-
-def running_vote(codes: ndarray, weights: ndarray, ks: Sequence[int]) -> list[ndarray]:
-    """The winning class at each k."""
-    return [winners(totals) for totals in running_totals(codes, weights, ks)]
-
-
-def running_average(values: ndarray, weights: ndarray, ks: Sequence[int]) -> list[ndarray]:
-    """The weighted mean at each k."""
-    # Measuring from the heaviest neighbour returns a constant target as exactly that constant.
-    heaviest = np.arange(len(values)), weights.argmax(axis=1)
-    origin, shares = values[heaviest], weights / weights[heaviest][:, None]
-    sums, totals = np.cumsum(shares * (values - origin[:, None]), axis=1), np.cumsum(shares, axis=1)
-    return [origin + sums[:, k - 1] / totals[:, k - 1] for k in ks]
+def tally(labels: ndarray, weights: ndarray) -> tuple[ndarray, ndarray]:
+    """Return (the labels in sorted order, and for each query their total weights)."""
+    classes, codes = inputs.encode(labels)
+    cells = np.arange(len(labels))[:, None] * len(classes) + codes  # one for each query and label
+    totals = np.bincount(cells.ravel(), weights.ravel(), minlength=len(labels) * len(classes))
+    return classes, totals.reshape(len(labels), len(classes))
 
 
 def vote(labels: ndarray, weights: ndarray) -> ndarray:
     """The label with the most weight. Of equals, the label that sorts first."""
-    classes, codes = inputs.encode(labels)
-    return classes[running_vote(codes, weights, [codes.shape[1]])[0]]
+    classes, totals = tally(labels, weights)
+    return classes[totals.argmax(axis=1)]
 
 
 def vote_nearest(labels: ndarray, weights: ndarray) -> ndarray:
     """Like `vote`, but a tie goes to the tied label that has the nearest neighbour."""
-    classes, codes = inputs.encode(labels)
-    (totals,) = running_totals(codes, weights, [codes.shape[1]])
-    first_leader = np.take_along_axis(totals.T, codes, axis=1).argmax(axis=1)
-    return classes[codes[np.arange(len(codes)), first_leader]]
+    classes, totals = tally(labels, weights)
+    support = np.take_along_axis(totals, np.searchsorted(classes, labels), axis=1)
+    return labels[np.arange(len(labels)), support.argmax(axis=1)]
 
 
 def average(values: ndarray, weights: ndarray) -> ndarray:
-    """The weighted mean of the neighbours' values: regression."""
-    return running_average(values, weights, [values.shape[1]])[0]
+    """Regression: the weighted mean, Σwy / Σw."""
+    weights = weights / weights.max(axis=1, keepdims=True)  # so that no product overflows
+    mean = (weights * values).sum(axis=1) / weights.sum(axis=1)
+    return mean.clip(values.min(axis=1), values.max(axis=1))  # rounding may overshoot
 
 
-def most_frequent(labels: ArrayLike) -> Any:
+def most_frequent(labels: Any) -> Any:
     """The commonest label. Of equals, the label that sorts first."""
-    everyone = inputs.as_targets(labels)[None]
-    return vote(everyone, np.ones(everyone.shape)).item()
+    classes, codes = inputs.encode(inputs.as_targets(labels))
+    return classes.item(np.bincount(codes).argmax())
 
 
 # The algorithms
 
 
-def classical_knn(
-    train: ArrayLike, targets: ArrayLike, queries: ArrayLike, k: int | None, combine: Combine = vote
-) -> ndarray:
-    """Predict each query from its k nearest training rows, which count equally.
+def knn(
+    train: Any, targets: Any, queries: Any, k: int | None,
+    weigh: Weigh, combine: Combine = vote, distance: Distance = "euclidean",
+) -> ndarray:  # fmt: skip
+    """Predict each query from the targets of its k nearest training rows, or of all if k is None.
 
     `train` and `queries` are tables of numbers, and `targets` has one entry a training row.
-    Pass `combine=average` to predict numbers.
     """
-    return knn(train, targets, queries, k, equal_weights, combine)
+    train, queries = inputs.as_tables(train, queries)
+    batches = Neighbourhoods(build_index(train, distance), targets, queries, k, weigh, combine)
+    predictions = []
+    for squared, labels in batches:  # 1. find
+        weights = weigh_neighbours(squared, weigh)  # 2. weigh
+        predictions.append(combine(labels, weights))  # 3. combine
+    return batches.join(predictions)
+
+
+def classical_knn(
+    train: Any, targets: Any, queries: Any, k: int | None,
+    combine: Combine = vote, distance: Distance = "euclidean",
+) -> ndarray:  # fmt: skip
+    """The k nearest rows count equally. Pass `combine=average` to predict numbers."""
+    return knn(train, targets, queries, k, equal_weights, combine, distance)
 
 
 def weighted_knn(
-    train: ArrayLike, targets: ArrayLike, queries: ArrayLike, k: int | None, combine: Combine = vote
-) -> ndarray:
-    """Predict each query from its k nearest training rows, each weighted by 1/d².
-
-    With `k=None` every row counts. If training rows match a query exactly, all of them decide
-    it, even when there are more than k, and no other row does.
-    """
-    return knn(train, targets, queries, k, inverse_square_weights, combine)
-
-
-def knn(
-    train: ArrayLike,
-    targets: ArrayLike,
-    queries: ArrayLike,
-    k: int | None,
-    weigh: Weigh,
-    combine: Combine,
-) -> ndarray:
-    """Check the input, predict, and return labels of the type that came in."""
-    train, queries = inputs.as_tables(train, queries)
-    index, values = Index(train, plain_search), inputs.as_targets(targets, len(train))
-    k = None if k is None else inputs.as_k(k, len(train))
-    if combine in (vote, vote_nearest):
-        classes, codes = inputs.encode(values)
-        return inputs.like(targets, classes[predict(index, codes, queries, k, weigh, combine)])
-    values = inputs.as_numbers(values) if combine is average else values
-    return predict(index, values, queries, k, weigh, combine)
-
-
-def predict(
-    index: Index, targets: ndarray, queries: ndarray, k: int | None, weigh: Weigh, combine: Combine
-) -> ndarray:
-    """Find, weigh and combine, a chunk of queries at a time."""
-    if k is None and combine is vote_nearest:
-        k = len(targets)  # this combiner needs its neighbours in order
-
-    def from_every_row(chunk: ndarray) -> ndarray:
-        squared = squared_distances(index.columns.T, chunk)
-        inputs.check_underflow(index.train, chunk, squared)
-        return combine(np.broadcast_to(targets, squared.shape), weigh(squared))
-
-    def from_nearest(chunk: ndarray, k: int) -> ndarray:
-        squared, rows = index.search(chunk, k)
-        predictions = combine(targets[rows], weigh(squared))
-        crowded = squared[:, -1] == 0  # more exact matches may lie beyond the k-th
-        if weigh is inverse_square_weights and crowded.any():
-            predictions[crowded] = from_all_matches(index.train, targets, rows[crowded, 0], combine)
-        return predictions
-
-    if k is None:
-        return map_chunks(from_every_row, queries, len(targets), threaded=True)
-    # A vote keeps one total a class, so many classes take memory just as many neighbours do.
-    classes = np.clip(targets.max(), 0, len(targets)) if targets.dtype.kind == "i" else 0
-    return map_chunks(lambda chunk: from_nearest(chunk, k), queries, k + int(classes))
-
-
-def from_all_matches(train: ndarray, targets: ndarray, rows: ndarray, combine: Combine) -> ndarray:
-    """For each of `rows`, combine the targets of every training row that is identical to it."""
-    points, which = np.unique(rows, return_inverse=True)
-    # Search the other way round: each training row finds the point that it equals, if any.
-    likely = np.flatnonzero(np.isin(train[:, 0], train[points, 0]))
-    squared, found = Index(train[points], plain_search).search(train[likely], 1)
-    point = found[squared == 0]
-    matches, sizes = (
-        likely[squared[:, 0] == 0][np.argsort(point, kind="stable")],
-        np.bincount(point),
-    )
-    answers, starts = [], sizes.cumsum() - sizes
-    for size in np.unique(sizes):  # groups of one size make a table
-        members = matches[starts[sizes == size, None] + np.arange(size)]
-        answers.append(
-            map_chunks(lambda m: combine(targets[m], np.ones(m.shape)), members, len(points))
-        )
-    return np.concatenate(answers)[np.argsort(np.argsort(sizes, kind="stable"))][which]
+    train: Any, targets: Any, queries: Any, k: int | None,
+    combine: Combine = vote, distance: Distance = "euclidean",
+) -> ndarray:  # fmt: skip
+    """Each counts 1/d². Exact matches decide alone: all of them, even if there are more than k."""
+    return knn(train, targets, queries, k, inverse_square_weights, combine, distance)

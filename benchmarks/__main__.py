@@ -3,6 +3,7 @@
 import re
 import sys
 import warnings
+from collections.abc import Callable, Iterator
 from pathlib import Path
 
 import matplotlib.pyplot as plt
@@ -12,8 +13,9 @@ from benchmarks import models, processes, search, study
 from benchmarks.harness import Result
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
-SUITES = {
+SUITES: dict[str, Callable[[], Iterator[Result]]] = {
     "search": search.run,
+    "manhattan": lambda: search.run("manhattan"),
     "classifiers": models.classifiers,
     "estimators": models.estimators,
     "tensor": study.tensor,
@@ -58,13 +60,11 @@ def main() -> None:
     warnings.filterwarnings("ignore", module="daal4py")  # once for every threaded call
     knn_search.warm_up()
     for name in sys.argv[1:] or SUITES:
-        results, lines = (
-            [],
-            [
-                "| Job | Ours | Fastest peer | Its time | Ratio | Note |",
-                "|---|--:|---|--:|--:|---|",
-            ],
-        )
+        results = []
+        lines = [
+            "| Job | Ours | Fastest peer | Its time | Ratio | Note |",
+            "|---|--:|---|--:|--:|---|",
+        ]
         for result in SUITES[name]():
             results.append(result)
             lines.append(line(result))

@@ -12,20 +12,21 @@ from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
 from benchmarks.harness import Result, public_table, race, seconds
-from knn_helpers import nearest, plain_search
+from knn_helpers import nearest, plain_search, squared_distances, squared_manhattan
 from knn_study import standardize
 
 K = 7
 Search = Callable[[ndarray, ndarray], tuple[ndarray, ndarray]]
 
 
-def peers(columns: int, workers: int = -1) -> dict[str, Search]:
-    """Each returns (distances, rows); pykdtree's and faiss's are squared."""
+def peers(columns: int, workers: int = -1, p: int = 2) -> dict[str, Search]:
+    """Each returns (distances, rows); pykdtree's and faiss's are squared. `p=1` is Manhattan."""
+    metric = faiss.METRIC_L2 if p == 2 else faiss.METRIC_L1
     found: dict[str, Search] = {
-        "faiss": lambda X, Q: faiss.knn(Q, X, K),
+        "faiss": lambda X, Q: faiss.knn(Q, X, K, metric),
         "pykdtree": lambda X, Q: KDTree(X, 16).query(Q, K, sqr_dists=True),
         "pykdtree, leaf 48": lambda X, Q: KDTree(X, 48).query(Q, K, sqr_dists=True),
-        "SciPy": lambda X, Q: cKDTree(X, 32, False, False, False).query(Q, K, workers=workers),
+        "SciPy": lambda X, Q: cKDTree(X, 32, False, False, False).query(Q, K, p=p, workers=workers),
     }
     libraries = {"scikit-learn": NearestNeighbors}
     with suppress(ImportError):
@@ -34,8 +35,10 @@ def peers(columns: int, workers: int = -1) -> dict[str, Search]:
         libraries["intelex"] = Accelerated
     for name, model in libraries.items():
         for method in ("brute", "kd_tree"):
-            make = partial(model, n_neighbors=K, algorithm=method, n_jobs=workers)
+            make = partial(model, n_neighbors=K, algorithm=method, n_jobs=workers, p=p)
             found[f"{name} {method}"] = partial(lambda m, X, Q: m().fit(X).kneighbors(Q), make)
+    if p == 1:
+        del found["pykdtree"], found["pykdtree, leaf 48"]
     # Trees stand no chance with many columns, and pykdtree refuses them.
     trees = {name for name in found if "kd" in name or name == "SciPy"}
     return {name: found[name] for name in found if columns <= 64 or name not in trees}
@@ -86,15 +89,36 @@ def projected(search: Search, train: ndarray, queries: ndarray) -> float:
     return min(building, part) + max(part - building, 0) * len(queries) / few
 
 
-def run() -> Iterator[Result]:
-    for name, train, queries in tables():
-        found, expected = nearest(train, queries, K), plain_search(train, queries[:8], K)
+def manhattan_tables() -> Iterator[tuple[str, ndarray, ndarray]]:
+    random = np.random.default_rng(2)
+    for rows, queries, columns in [
+        (200_000, 20_000, 3),
+        (2_000, 500, 10),
+        (50_000, 5_000, 10),
+        (30_720, 3_000, 20),
+        (30_000, 3_000, 50),
+        (20_480, 2_000, 128),
+        (10_000, 1_000, 784),
+    ]:
+        yield "Gaussian", *cut(random.normal(size=(rows + queries, columns)), rows)
+    yield "log-normal", *cut(random.lognormal(size=(44_000, 20)), 40_000)
+    for name in ("white wine", "satimage", "sylva"):
+        X = random.permutation(public_table(name)[0])
+        scaled, asked = standardize(*cut(X, len(X) * 7 // 10))
+        yield f"{name}, scaled", scaled, asked
+
+
+def run(distance: str = "euclidean") -> Iterator[Result]:
+    p, formula = (2, squared_distances) if distance == "euclidean" else (1, squared_manhattan)
+    for name, train, queries in tables() if p == 2 else manhattan_tables():
+        found = nearest(train, queries, K, distance)
+        expected = plain_search(formula(train, queries[:8]), K)
         assert all(np.array_equal(ours[:8], plain) for ours, plain in zip(found, expected))
         # faiss only takes float32. Converting is not charged to it.
         single = train.astype(np.float32), queries.astype(np.float32)
         jobs: dict[str, tuple[Search, ndarray, ndarray]] = {
             peer: (search, *single) if peer == "faiss" else (search, train, queries)
-            for peer, search in peers(train.shape[1]).items()
+            for peer, search in peers(train.shape[1], p=p).items()
         }
         trials = {peer: projected(*job) for peer, job in jobs.items()}
         close = {
@@ -103,6 +127,6 @@ def run() -> Iterator[Result]:
             if trials[peer] <= 2 * sorted(trials.values())[1]
         }
         shape = f"{len(train):,} × {len(queries):,} × {train.shape[1]}"
-        result = race(f"{name}, {shape}", partial(nearest, train, queries, K), close)
+        result = race(f"{name}, {shape}", partial(nearest, train, queries, K, distance), close)
         same = (close[result["peer"]]()[1] == found[1]).all(axis=1).mean()
         yield {**result, "note": f"same rows for {same:.1%} of queries"}

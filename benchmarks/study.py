@@ -17,10 +17,11 @@ from threadpoolctl import threadpool_limits
 from benchmarks.harness import Result, blobs, public_table, race, seconds
 from benchmarks.search import Search, peers
 from knn_search.batches import cores
-from knn_study import accuracy_tensor, load_dataset, recommend, recommendation, split_rows
-from knn_study.budget import plan
-from knn_study.problem import Problem
-from knn_study.tensor import KS, PROPORTIONS
+from knn_study import accuracy_tensor, load_dataset, recommend, split_rows
+from knn_study.study import recommendation
+from knn_study.study.budget import plan
+from knn_study.study.problem import Problem
+from knn_study.study.tensor import KS, PROPORTIONS
 
 
 def inverse_square(distances: ndarray) -> ndarray:

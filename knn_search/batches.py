@@ -5,10 +5,11 @@ import threading
 from collections.abc import Callable, Sequence
 from typing import TypeVar
 
-import numpy as np
-from numpy import ndarray
-
 Piece = TypeVar("Piece")
+
+MEMORY_CELLS = 2**21  # in one working array: 16 MB
+CACHE_CELLS = 2**17  # in an array that is passed over many times, so should fit a core's cache
+PIECE_CELLS = 2**29  # a compiled call measures at most these, so Ctrl-C is heard in half a second
 
 
 def cores() -> int:
@@ -25,6 +26,10 @@ def slices(length: int, size: float) -> list[slice]:
 
 def run_all(work: Callable[[Piece], object], pieces: Sequence[Piece], threads: int) -> None:
     """Call `work` on every piece. The threads end with the call, so a later fork is safe."""
+    if threads == 1 or len(pieces) == 1:
+        for piece in pieces:
+            work(piece)
+        return
     waiting = iter(pieces)
     errors: list[BaseException] = []
 
@@ -45,18 +50,3 @@ def run_all(work: Callable[[Piece], object], pieces: Sequence[Piece], threads: i
         helper.join()
     if errors:
         raise errors[0]
-
-
-def map_chunks(
-    work: Callable[[ndarray], ndarray], queries: ndarray, width: int, threaded: bool = False
-) -> ndarray:
-    """Join `work`'s results over chunks of queries, each of which needs `width` cells of memory."""
-    # A thread's chunk should fit its cache. A search spreads its own chunk over the threads.
-    parts = slices(len(queries), (2**17 if threaded else 2**21) / width)
-    results = {}
-
-    def run(part: slice) -> None:
-        results[part.start] = work(queries[part])
-
-    run_all(run, parts, cores() if threaded else 1)
-    return np.concatenate([results[part.start] for part in parts])

@@ -1,7 +1,7 @@
 """What the compiled routes share.
 
-numba's cache misses edits to a callee in another file: after changing this file or vectors.py,
-delete knn_search/__pycache__.
+numba's cache misses edits to a callee in another file: after changing this file, grid.py or
+vectors.py, delete knn_search/__pycache__.
 """
 
 from collections.abc import Callable
@@ -30,21 +30,27 @@ def kernel(**options: Any) -> Callable[[Any], Any]:
 
 
 @inline()
-def offer(squared: ndarray, rows: ndarray, query: int, held: int, distance: float, row: int) -> int:
+def offer(totals: ndarray, rows: ndarray, query: int, held: int, distance: float, row: int) -> int:
     """Insert a row into a query's sorted list of `held` neighbours; return the new length."""
     # Unsigned places spare numba's test for negative indices.
-    k, at, one = np.uint64(squared.shape[1]), np.uint64(query), np.uint64(1)
+    k, at, one = np.uint64(totals.shape[1]), np.uint64(query), np.uint64(1)
     place = np.uint64(held)
     while place > 0 and (
-        distance < squared[at, place - one]
-        or (distance == squared[at, place - one] and row < rows[at, place - one])
+        distance < totals[at, place - one]
+        or (distance == totals[at, place - one] and row < rows[at, place - one])
     ):
         if place < k:
-            squared[at, place], rows[at, place] = squared[at, place - one], rows[at, place - one]
+            totals[at, place], rows[at, place] = totals[at, place - one], rows[at, place - one]
         place -= one
     if place < k:
-        squared[at, place], rows[at, place] = distance, row
-    return min(held + 1, squared.shape[1])
+        totals[at, place], rows[at, place] = distance, row
+    return min(held + 1, totals.shape[1])
+
+
+@inline()
+def term(gap: float, absolute: bool) -> float:
+    """What one column adds to a total."""
+    return abs(gap) if absolute else gap * gap
 
 
 @inline()
@@ -56,6 +62,7 @@ def measure(
     found: ndarray,
     count: int,
     out: ndarray,
+    absolute: bool,
 ) -> None:
     """The plain formula, for four rows at once because each sum must be added in order."""
     for i in range(0, count, 4):
@@ -65,11 +72,23 @@ def measure(
         to_a = to_b = to_c = to_d = 0.0
         for column in range(train.shape[1]):
             here = queries[query, column]
-            to_a += (here - train[a, column]) ** 2
-            to_b += (here - train[b, column]) ** 2
-            to_c += (here - train[c, column]) ** 2
-            to_d += (here - train[d, column]) ** 2
+            to_a += term(here - train[a, column], absolute)
+            to_b += term(here - train[b, column], absolute)
+            to_c += term(here - train[c, column], absolute)
+            to_d += term(here - train[d, column], absolute)
         out[i], out[i + 1], out[i + 2], out[i + 3] = to_a, to_b, to_c, to_d
+
+
+@kernel()
+def measure_all(columns: ndarray, queries: ndarray, absolute: bool) -> ndarray:
+    """The plain formula for every pair. `columns` is the table, transposed."""
+    totals = np.zeros((len(queries), columns.shape[1]))
+    for query in range(len(queries)):
+        for column in range(len(columns)):
+            here = queries[query, column]
+            for row in range(columns.shape[1]):
+                totals[query, row] += term(here - columns[column, row], absolute)
+    return totals
 
 
 @inline()

@@ -1,99 +1,76 @@
-"""Choose the quickest route for each job. All of them give the same answer."""
+"""A table that is ready to be searched under any distance: by a fast route, or else plainly."""
 
-from functools import cached_property
-from math import log2
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Iterator
+from functools import cached_property, partial
 
 import numpy as np
 from numpy import ndarray
 
-from knn_search.batches import cores
-from knn_search.inputs import check_underflow
-from knn_search.shortlist import PlainSearch, Shortlist
+from knn_inputs import check_distances
+from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, cores, run_all, slices
+from knn_search.metrics import METRICS, Metric
+from knn_search.originals import original_name, unwrapped
+from knn_search.routes import Routes
 
-if TYPE_CHECKING:
-    from knn_search.scan import Scan
-    from knn_search.tree import Tree
+Formula = Callable[[ndarray, ndarray], ndarray]
+Select = Callable[[ndarray, int], tuple[ndarray, ndarray]]
 
-LARGEST_COMPILED_K = 512  # the kernels insert neighbours one by one; past this, sorting wins
-SMALL_JOB = 0.001  # seconds in NumPy; such a job never loads numba, however often it comes
-PATIENCE = 0.3  # seconds of larger jobs, after which loading numba is likely to pay
-
-_numpy_seconds = 0.0
-
-
-def warm_up() -> None:
-    """Use the compiled routes from now on, and load them now."""
-    global _numpy_seconds
-    _numpy_seconds = PATIENCE
-    from knn_search.scan import Scan, scan_stack
-    from knn_search.tree import build_tree
-
-    point, squared, rows = np.zeros((1, 1, 1)), np.empty((1, 1, 1)), np.empty((1, 1, 1), np.intp)
-    scan_stack(point, point, squared, rows)
-    for route in (Scan(point[0], 1), build_tree(point[0])):
-        route.search(point[0], squared[0], rows[0], 1)
-
-
-def numpy_seconds(rows: float, queries: float, columns: int, k: int) -> float:
-    """Roughly how long the NumPy route takes."""
-    return queries * (rows * (3 + columns / 20) + k * (80 + 8 * columns)) * 1e-9
-
-
-def expect(rows: float, queries: float, columns: int, k: int) -> bool:
-    """Take note of a coming job, and say whether the compiled routes should serve it."""
-    global _numpy_seconds
-    seconds = numpy_seconds(rows, queries, columns, k)
-    if seconds > SMALL_JOB:
-        _numpy_seconds += seconds
-    return _numpy_seconds >= PATIENCE and k <= LARGEST_COMPILED_K
+TINY_PAIRS = 500  # up to this many, the plain search is done before any route has started
 
 
 class Index:
-    """A checked table, or a stack of small ones, with whatever has been built to search it."""
+    """`train` is a checked table, or a stack of them that each come with their own queries."""
 
-    def __init__(self, train: ndarray, plain_search: PlainSearch, threads: int = 0) -> None:
-        self.train, self.plain_search, self.threads = train, plain_search, threads
+    def __init__(self, train: ndarray, formula: Formula, select: Select) -> None:
+        self.train = train
+        self.formula = unwrapped(formula)
+        self.select = select
+        self.threads = 0  # 0 means every core
         self._stack = train.reshape(-1, *train.shape[-2:])
-        self._built: Scan | Tree | None = None
-        self._tree_shares: dict[int, float] = {}  # by k
+
+    @property
+    def metric(self) -> Metric | None:
+        """What the routes know of the distance, or None if only the plain search will do."""
+        if original_name(self.select) != "plain_search":
+            return None
+        return METRICS.get(original_name(self.formula) or "")
 
     @cached_property
-    def columns(self) -> ndarray:
-        """The table transposed, which a column-by-column pass reads fastest."""
-        return np.ascontiguousarray(self.train.T)
+    def routes(self) -> Routes:
+        metric = self.metric
+        assert metric is not None
+        return Routes(self._points(self._stack, metric), metric.absolute)
 
-    @cached_property
-    def _shortlist(self) -> Shortlist:
-        return Shortlist(self._stack, self.plain_search)
+    def _points(self, stack: ndarray, metric: Metric | None) -> ndarray:
+        if metric is None or metric.points_from is None:
+            return stack
+        to_points = self.formula.__globals__[metric.points_from]
+        return to_points(stack.reshape(-1, stack.shape[2])).reshape(*stack.shape[:2], -1)
+
+    def table(self, place: int) -> "Index":
+        """One table of a stack."""
+        alone = Index(self._stack[place], self.formula, self.select)
+        alone.threads = self.threads
+        return alone
 
     def prepare(self, k: int) -> None:
         """Build now what many later queries will need."""
-        count, columns = self.train.shape
-        if expect(count, count if count >= 10_000 else 0, columns, k):
-            self._route(self.train, min(k, count))
+        if self.metric is not None:
+            self.routes.prepare(k, self.threads)
 
     def search(self, queries: ndarray, k: int) -> tuple[ndarray, ndarray]:
         """The plain search's (squared distances, rows)."""
         tables, count, columns = self._stack.shape
         stacked = queries.reshape(tables, -1, columns)
-        asked = stacked.shape[1]
-        squared, rows = np.empty((tables, asked, k)), np.empty((tables, asked, k), np.intp)
-        built = k <= LARGEST_COMPILED_K and self._built is not None
-        if not (built or expect(count, tables * asked, columns, k)):
-            if tables == 1 and count * asked <= 500:
-                squared[0], rows[0] = self.plain_search(self._stack[0], stacked[0], k)
-            else:
-                self._shortlist.search(stacked, squared, rows)
-        elif tables > 1:
-            from knn_search.scan import scan_stack
-
-            scan_stack(_writable(self._stack), _writable(stacked), squared, rows)
+        metric = self.metric
+        found = None
+        if metric is not None and tables * count * stacked.shape[1] > TINY_PAIRS:
+            found = self.routes.search(self._points(stacked, metric), k, self.threads)
+        if metric is None or found is None:
+            squared, rows = self._search_plainly(stacked, k)
         else:
-            # Starting a thread costs about as much as scoring a million pairs.
-            threads = self._threads if asked * (count + 400 * k) * (columns + 8) > 4e7 else 1
-            self._route(stacked[0], k).search(_writable(stacked[0]), squared[0], rows[0], threads)
-        check_underflow(self._stack, stacked, squared, rows)
+            squared, rows = metric.to_squared(found[0]), found[1]
+        check_distances(self._stack, stacked, squared, rows)
         return squared.reshape(*queries.shape[:-1], k), rows.reshape(*queries.shape[:-1], k)
 
     def search_others(self, count: int, k: int) -> tuple[ndarray, ndarray]:
@@ -102,39 +79,87 @@ class Index:
         keep = np.argsort(rows == np.arange(count)[:, None], axis=1, kind="stable")[:, :k]
         return np.take_along_axis(squared, keep, axis=1), np.take_along_axis(rows, keep, axis=1)
 
-    @property
-    def _threads(self) -> int:
-        return self.threads or cores()
+    def to_every_row(self, queries: ndarray) -> ndarray:
+        """The squared distances to all training rows, in the table's order."""
+        metric = self.metric
+        squared = np.empty((len(queries), len(self.train)))
+        compiled = metric is not None and self.routes.compiles_every_total(len(queries))
 
-    def _route(self, queries: ndarray, k: int) -> "Scan | Tree":
-        from knn_search.scan import Scan
-        from knn_search.tree import Tree, build_tree
+        def measure(part: slice) -> None:
+            if metric is not None and compiled:
+                points = self._points(queries[None, part], metric)[0]
+                squared[part] = metric.to_squared(self.routes.every_total(points))
+            else:
+                squared[part] = self._measure(0, queries[part])
 
-        if not isinstance(self._built, Tree) and self._tree_pays(queries, k):
-            self._built = build_tree(_writable(self._stack[0]), self._threads)
-        if self._built is None:
-            self._built = Scan(_writable(self._stack[0]), self._threads)
-        return self._built
+        self._in_chunks(measure, len(queries))
+        check_distances(self.train, queries, squared)
+        return squared
 
-    def _tree_pays(self, queries: ndarray, k: int) -> bool:
-        from knn_search.tree import likely_share
+    def match_keys(self, queries: ndarray) -> ndarray:
+        """Equal for queries that are sure to have the same exact matches."""
+        return as_keys(self._points(queries[None], self.metric)[0])
 
-        count, columns = self._stack[0].shape
-        # Processor cycles a training row, as measured.
-        scan = len(queries) * (columns + 9) / 17
-        build, walk = log2(count) * (6 + columns), len(queries) * (2 + columns * 1.1)
-        # With many columns a tree seldom wins, so only a large job can afford to find out.
-        stake = 1 if columns <= 8 else 0.4 if columns <= 32 else 0.05
-        if count < 4096 or build > stake * scan:
-            return False
-        if columns <= 4:
-            return True
-        # What counts is how many directions the rows really spread in, so try a small tree.
-        if k not in self._tree_shares:
-            self._tree_shares[k] = likely_share(self._stack[0], queries, k)
-        return build + walk * self._tree_shares[k] < scan
+    def exact_matches(self, queries: ndarray) -> Iterator[tuple[ndarray, ndarray]]:
+        """Yield pairs of a query's place and a training row at distance zero, sorted, in chunks.
+
+        The queries must differ in their `match_keys`.
+        """
+        if self.metric is None:
+            for part in slices(len(queries), MEMORY_CELLS / len(self.train)):
+                places, rows = np.nonzero(self.to_every_row(queries[part]) == 0)
+                yield places + part.start, rows
+            return
+        # An exact match is the very same point, so let each row look for the query that it equals.
+        points, asked = self.routes.stack[0], self._points(queries[None], self.metric)
+        likely = np.flatnonzero(np.isin(points[:, 0], asked[0, :, 0]))
+        found = Routes(asked, absolute=False).search(points[None, likely], 1, self.threads)
+        assert found is not None
+        exact = found[0].ravel() == 0
+        places = found[1].ravel()[exact]
+        order = np.argsort(places, kind="stable")
+        yield places[order], likely[exact][order]
+
+    @cached_property
+    def _by_column(self) -> ndarray:
+        """The stack, stored so that a column-by-column pass reads it fastest."""
+        return self._stack.swapaxes(1, 2).copy().swapaxes(1, 2)
+
+    def _measure(self, table: int, queries: ndarray) -> ndarray:
+        with np.errstate(over="ignore"):  # check_distances names the cause
+            squared = np.asarray(self.formula(self._by_column[table], queries), float)
+        expected = len(queries), self._stack.shape[1]
+        if squared.shape != expected:
+            raise ValueError(
+                f"distance(train, queries) must return queries x training rows, {expected}, "
+                f"not {squared.shape}"
+            )
+        if not squared.min() >= 0:
+            raise ValueError(f"the distance returned {squared.min()}, which is no squared distance")
+        return squared
+
+    def _search_plainly(self, stacked: ndarray, k: int) -> tuple[ndarray, ndarray]:
+        if stacked.shape[:2] == (1, 1):
+            best, places = self.select(self._measure(0, stacked[0]), k)
+            return best[None], places[None]
+        squared = np.empty((*stacked.shape[:2], k))
+        rows = np.empty(squared.shape, np.intp)
+
+        def search(table: int, part: slice) -> None:
+            every = self._measure(table, stacked[table, part])
+            squared[table, part], rows[table, part] = self.select(every, k)
+
+        for table in range(len(stacked)):
+            self._in_chunks(partial(search, table), stacked.shape[1])
+        return squared, rows
+
+    def _in_chunks(self, work: Callable[[slice], None], queries: int) -> None:
+        parts = slices(queries, CACHE_CELLS / self._stack.shape[1])
+        run_all(work, parts, 1 if len(parts) == 1 else self.threads or cores())
 
 
-def _writable(array: ndarray) -> ndarray:
-    """A read-only or strided array, such as pandas hands out, would compile the kernels anew."""
-    return np.require(array, requirements=["C", "W", "A"])
+def as_keys(table: ndarray) -> ndarray:
+    """One sortable value a row, equal for equal rows."""
+    # Bytes are compared, so -0.0 and every NaN get one spelling first.
+    cells = np.ascontiguousarray(np.where(np.isnan(table), np.nan, table + 0.0))
+    return cells.view(f"V{cells[0].nbytes}")[:, 0]

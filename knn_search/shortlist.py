@@ -1,4 +1,4 @@
-"""The NumPy route: a matrix product rules out most rows, and the plain search ranks the rest.
+"""The NumPy route: a matrix product rules out most rows, and the rest are measured exactly.
 
 The margin. Centre the data, and let a = |query| and b = the largest |row|, with d columns and
 u = 2^-53. The score |row|² - 2 query.row stands for the squared distance less a². Centring
@@ -8,21 +8,20 @@ E = (3d + 8) u (a + b)² in all. If k rows score t or less, then no row that sco
 can reach or tie the k-th place. Underflow adds less than 1e-300.
 """
 
-from collections.abc import Callable
-
 import numpy as np
 from numpy import ndarray
 
 from knn_search.batches import slices
 
-PlainSearch = Callable[[ndarray, ndarray, int], tuple[ndarray, ndarray]]
+SCORES = 2**18  # in one matrix product, so that they stay in the cache
+MEASURED = 2**19  # cells of candidate rows gathered at a time
 
 
 class Shortlist:
     """Searches a stack of tables, tables x rows x columns, each with its own queries."""
 
-    def __init__(self, stack: ndarray, plain_search: PlainSearch) -> None:
-        self.stack, self.plain_search = stack, plain_search
+    def __init__(self, stack: ndarray) -> None:
+        self.stack = stack
         self.centre = stack[:, :: 1 + stack.shape[1] // 16].mean(axis=1, keepdims=True)
         centred = stack - self.centre
         norms = np.einsum("trc,trc->tr", centred, centred)
@@ -33,15 +32,15 @@ class Shortlist:
     def search(self, queries: ndarray, squared: ndarray, rows: ndarray) -> None:
         tables, count, columns = self.stack.shape
         k = rows.shape[-1]
-        for part in slices(queries.shape[1], max(8, 2**18 / (tables * count))):
+        for part in slices(queries.shape[1], max(8, SCORES / (tables * count))):
             candidates = self._candidates(queries[:, part], k)
             flat = queries[:, part].reshape(-1, columns)
             offsets = np.repeat(np.arange(tables) * count, len(flat) // tables)[:, None]
             best, places = np.empty((len(flat), k)), np.empty((len(flat), k), np.intp)
-            for few in slices(len(flat), 2**19 / (candidates.shape[1] * columns)):
+            for few in slices(len(flat), MEASURED / (candidates.shape[1] * columns)):
                 own = self.stack.reshape(-1, columns).take(candidates[few] + offsets[few], axis=0)
                 own[..., 0][candidates[few] < 0] = np.inf
-                best[few], places[few] = self.plain_search(own, flat[few], k)
+                best[few], places[few] = _rank(own, flat[few], k)
             squared[:, part] = best.reshape(tables, -1, k)
             rows[:, part] = np.take_along_axis(candidates, places, axis=1).reshape(tables, -1, k)
 
@@ -65,3 +64,12 @@ class Shortlist:
         candidates = np.full((len(scores), lengths.max()), -1)
         candidates[np.arange(candidates.shape[1]) < lengths[:, None]] = row
         return candidates
+
+
+def _rank(candidates: ndarray, queries: ndarray, k: int) -> tuple[ndarray, ndarray]:
+    """Each query's k nearest among its own candidates, adding the columns in order."""
+    totals = np.zeros(candidates.shape[:2])
+    for column in range(queries.shape[1]):
+        totals += (queries[:, column, None] - candidates[..., column]) ** 2
+    places = np.argsort(totals, axis=1, kind="stable")[:, :k]
+    return np.take_along_axis(totals, places, axis=1), places

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from knn_search.batches import run_all, slices
-from knn_search.compiled import inline, kernel, offer, sample_median
-from knn_search.vectors import LANES, lowest_bit, measure_rows
+from knn_search.batches import PIECE_CELLS, run_all, slices
+from knn_search.compiled import inline, kernel, offer, sample_median, term
+from knn_search.vectors import LANES, lowest_bit, measure_absolutes, measure_squares
 
 NO_ROW = 2**62
+THINNING = 12  # a trial tree holds one row in this many
+TRIAL_QUERIES = 12
 
 
 class Tree(NamedTuple):
@@ -24,29 +26,24 @@ class Tree(NamedTuple):
     axes: ndarray  # the column that each inner node cuts
     cuts: ndarray  # and where
     boxes: ndarray  # each node's lowest and highest corner
+    absolute: bool  # totals add absolute gaps, not squared ones
 
-    def search(self, queries: ndarray, squared: ndarray, rows: ndarray, threads: int) -> None:
+    def search(self, queries: ndarray, totals: ndarray, rows: ndarray, threads: int) -> None:
         # Queries that share a leaf run one after another, while their rows are still in the cache.
         order = np.argsort(home_leaves(self, queries))
-        size = min(2**29 / self.columns.size, 2048, len(queries) / threads / 4 + 16)
+        size = min(PIECE_CELLS / self.columns.size, 2048, len(queries) / threads / 4 + 16)
 
         def search_part(part: slice) -> None:
             own = order[part]
-            walk(self, queries.take(own, axis=0), own, squared, rows, np.empty(0, np.int64))
+            walk(self, queries.take(own, axis=0), own, totals, rows, np.empty(0, np.int64))
 
         run_all(search_part, slices(len(queries), size), threads)
 
     def visits(self, queries: ndarray, k: int) -> ndarray:
         """How many of the queries examine each leaf."""
-        shape, visits = (len(queries), k), np.zeros(len(self.spans), np.int64)
-        walk(
-            self,
-            queries,
-            np.arange(len(queries)),
-            np.empty(shape),
-            np.empty(shape, np.intp),
-            visits,
-        )
+        visits = np.zeros(len(self.spans), np.int64)
+        totals, rows = np.empty((len(queries), k)), np.empty((len(queries), k), np.intp)
+        walk(self, queries, np.arange(len(queries)), totals, rows, visits)
         return visits[len(self.axes) :]
 
     def share_examined(self, queries: ndarray, k: int) -> float:
@@ -60,13 +57,17 @@ def usual_leaf_size(width: int) -> int:
     return 32 if width <= 3 else 80 if width <= 6 else 200
 
 
-def likely_share(train: ndarray, queries: ndarray, k: int) -> float:
-    """The share of the rows that a tree would examine, from a like tree on every twelfth row."""
-    small = build_tree(train[::12].copy(), leaf_size=usual_leaf_size(train.shape[1]) // 12)
-    return small.share_examined(queries[:: 1 + len(queries) // 12].copy(), 1 + k // 12)
+def likely_share(train: ndarray, queries: ndarray, k: int, absolute: bool) -> float:
+    """The share of the rows that a tree would examine, from a like tree on a few of them."""
+    leaf_size = usual_leaf_size(train.shape[1]) // THINNING
+    small = build_tree(train[::THINNING].copy(), 1, leaf_size, absolute)
+    sample = queries[:: 1 + len(queries) // TRIAL_QUERIES].copy()
+    return small.share_examined(sample, 1 + k // THINNING)
 
 
-def build_tree(train: ndarray, threads: int = 1, leaf_size: int | None = None) -> Tree:
+def build_tree(
+    train: ndarray, threads: int = 1, leaf_size: int | None = None, absolute: bool = False
+) -> Tree:
     count, width = train.shape
     leaf_size = leaf_size or usual_leaf_size(width)
     leaves = 1 << ((count - 1) // leaf_size).bit_length()
@@ -77,6 +78,7 @@ def build_tree(train: ndarray, threads: int = 1, leaf_size: int | None = None) -
         axes=np.zeros(leaves, np.int64),
         cuts=np.zeros(leaves),
         boxes=np.empty((2 * leaves, 2, width)),
+        absolute=absolute,
     )
     tree.columns[:, count:] = 0
     tree.spans[1] = 0, count, 0
@@ -221,18 +223,18 @@ def walk(
     tree: Tree,
     queries: ndarray,
     order: ndarray,
-    squared: ndarray,
+    totals: ndarray,
     rows: ndarray,
     visits: ndarray,
 ) -> None:
     """Go down to each query's own leaf, then back through the branches that could do better.
 
-    `order` gives the line of `squared` and `rows` that each query fills. Unless `visits` is empty,
+    `order` gives the line of `totals` and `rows` that each query fills. Unless `visits` is empty,
     it counts the leaves that are examined.
     """
-    columns, places, spans, axes, cuts, boxes = tree
+    columns, places, spans, axes, cuts, boxes, absolute = tree
     counting = len(visits) > 0
-    k, (width, stride) = squared.shape[1], columns.shape
+    k, (width, stride) = totals.shape[1], columns.shape
     waiting, gaps, distances = np.empty(64, np.int64), np.empty(64), np.empty(LANES)
     best, best_rows = np.empty((1, k)), np.empty((1, k), np.intp)
     for query in range(len(queries)):
@@ -250,23 +252,21 @@ def walk(
             bound = 0.0
             for column in range(width):
                 here = queries[query, column]
-                bound += (
-                    here - min(max(here, boxes[node, 0, column]), boxes[node, 1, column])
-                ) ** 2
+                closest = min(max(here, boxes[node, 0, column]), boxes[node, 1, column])
+                bound += term(here - closest, absolute)
             if bound > worst or (bound == worst and spans[node, 2] > worst_row):
                 continue
             while node < len(axes):
                 gap = queries[query, axes[node]] - cuts[node]
                 node = 2 * node + (gap > 0)
-                waiting[depth], gaps[depth] = node ^ 1, gap * gap
+                waiting[depth], gaps[depth] = node ^ 1, term(gap, absolute)
                 depth += 1
             if counting:
                 visits[node] += 1
             stop = spans[node, 1]
             for start in range(spans[node, 0], stop, LANES):
-                mask = measure_rows(
-                    (columns, start, stride, queries, query, width, distances, worst)
-                )
+                leaf = (columns, start, stride, queries, query, width, distances, worst)
+                mask = measure_absolutes(leaf) if absolute else measure_squares(leaf)
                 mask &= (1 << min(stop - start, LANES)) - 1
                 while mask:
                     lane = lowest_bit((mask,))
@@ -275,4 +275,4 @@ def walk(
                 if held == k:
                     worst, worst_row = best[0, k - 1], best_rows[0, k - 1]
         for i in range(k):
-            squared[order[query], i], rows[order[query], i] = best[0, i], best_rows[0, i]
+            totals[order[query], i], rows[order[query], i] = best[0, i], best_rows[0, i]

@@ -45,9 +45,15 @@ class Vectors:
         single = self.insert_element(ir.VectorType(value.type, 1)(None), value, I32(0))
         return self.pick(single, [0] * lanes)
 
-    def widen(self, pairs: Any) -> Any:
-        halves = self.bitcast(pairs, ir.VectorType(I16, 2 * pairs.type.count))
-        return self.sext(halves, ir.VectorType(I32, halves.type.count))
+    def halves(self, pairs: Any) -> Any:
+        return self.bitcast(pairs, ir.VectorType(I16, 2 * pairs.type.count))
+
+    def intrinsic(self, name: str, *operands: Any) -> Any:
+        kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
+        return self.call(cgutils.get_or_insert_function(self.module, kind, name), operands)
+
+    def saturating(self, operation: str, a: Any, b: Any) -> Any:
+        return self.intrinsic(f"llvm.{operation}.sat.v{a.type.count}i16", a, b)
 
     def bits(self, flags: Any) -> Any:
         return self.zext(self.bitcast(flags, ir.IntType(flags.type.count)), I64)
@@ -77,27 +83,53 @@ def operation(emit: Callable[..., Any]) -> Any:
     return intrinsic(typed)
 
 
-@operation
-def score_tile(v: Vectors, *arguments: Any) -> None:
-    """Write |row|² + query.row for QUERIES queries and the LANES rows of one tile.
+def _score_tile(v: Vectors, arguments: Any, zero: Any, add: Any, finish: Any) -> None:
+    """Score QUERIES queries against the LANES rows of one tile.
 
-    Every int32 of `tiles` and `queries` holds two int16 coordinates. A tile is `pairs` lines of
-    LANES of them, then a line of norms.
+    Every int32 of `tiles` and `queries` holds two 16-bit coordinates. A tile is `pairs` lines of
+    LANES of them, then a line of norms. `add` takes a pair of columns into a running sum.
     """
     tiles, tile, queries, query, pairs, out, offset, stride = arguments
     tile = v.at(tiles, tile, v.mul(v.add(pairs, I64(1)), I64(LANES)))
     queries, out = v.at(queries, query, pairs), v.at(out, offset, 1)
-    norms = v.read(v.at(tile, pairs, LANES), I32, LANES)
-    sums = [v.variable(norms) for _ in range(QUERIES)]
+    sums = [v.variable(zero) for _ in range(QUERIES)]
     with v.loop(pairs) as pair:
-        rows = v.widen(v.read(v.at(tile, pair.index, LANES), I32, LANES))
+        rows = v.halves(v.read(v.at(tile, pair.index, LANES), I32, LANES))
         for place, total in enumerate(sums):
             coordinates = v.load(v.at(v.at(queries, place, pairs), pair.index, 1))
-            products = v.mul(rows, v.widen(v.repeat(coordinates, LANES)))
-            even, odd = (v.pick(products, range(first, 2 * LANES, 2)) for first in (0, 1))
-            v.store(v.add(v.load(total), v.add(even, odd)), total)
+            v.store(add(v.load(total), rows, v.halves(v.repeat(coordinates, LANES))), total)
+    norms = v.read(v.at(tile, pairs, LANES), I32, LANES)
     for place, total in enumerate(sums):
-        v.write(v.load(total), v.at(out, place, stride))
+        v.write(v.add(finish(v.load(total)), norms), v.at(out, place, stride))
+
+
+@operation
+def score_products(v: Vectors, *arguments: Any) -> None:
+    """Write the row's norm + query.row."""
+    wide = ir.VectorType(I32, 2 * LANES)
+
+    def add(total: Any, rows: Any, query: Any) -> Any:
+        products = v.mul(v.sext(rows, wide), v.sext(query, wide))
+        even, odd = (v.pick(products, range(first, 2 * LANES, 2)) for first in (0, 1))
+        return v.add(total, v.add(even, odd))
+
+    _score_tile(v, arguments, v.repeat(I32(0), LANES), add, lambda total: total)
+
+
+@operation
+def score_excesses(v: Vectors, *arguments: Any) -> None:
+    """Write the row's norm + 2 Σ max(row - query, 0), from two sums that stop at 65,535."""
+
+    def add(total: Any, rows: Any, query: Any) -> Any:
+        return v.saturating("uadd", total, v.saturating("usub", rows, query))
+
+    def finish(total: Any) -> Any:
+        both = v.bitcast(total, ir.VectorType(I32, LANES))
+        even = v.and_(both, v.repeat(I32(0xFFFF), LANES))
+        excess = v.add(even, v.lshr(both, v.repeat(I32(16), LANES)))
+        return v.add(excess, excess)
+
+    _score_tile(v, arguments, v.repeat(I16(0), 2 * LANES), add, finish)
 
 
 @operation
@@ -138,9 +170,8 @@ def rank(v: Vectors, values: Any, place: Any, count: Any) -> Any:
     return v.ctpop(v.or_(v.and_(below, counted), v.and_(equal, earlier)))
 
 
-@operation
-def measure_rows(v: Vectors, *arguments: Any) -> Any:
-    """Write the plain squared distances to LANES rows stored column by column.
+def _measure_rows(v: Vectors, arguments: Any, term: Any) -> Any:
+    """Write the exact totals to LANES rows stored column by column.
 
     Returns a bit for each that is no more than `limit`.
     """
@@ -150,6 +181,16 @@ def measure_rows(v: Vectors, *arguments: Any) -> Any:
     with v.loop(width) as column:
         here = v.repeat(v.load(v.at(queries, column.index, 1)), LANES)
         gap = v.fsub(here, v.read(v.at(columns, column.index, stride), F64, LANES))
-        v.store(v.fadd(v.load(total), v.fmul(gap, gap)), total)
+        v.store(v.fadd(v.load(total), term(gap)), total)
     v.write(v.load(total), out)
     return v.bits(v.fcmp_ordered("<=", v.load(total), v.repeat(limit, LANES)))
+
+
+@operation
+def measure_squares(v: Vectors, *arguments: Any) -> Any:
+    return _measure_rows(v, arguments, lambda gap: v.fmul(gap, gap))
+
+
+@operation
+def measure_absolutes(v: Vectors, *arguments: Any) -> Any:
+    return _measure_rows(v, arguments, lambda gap: v.intrinsic(f"llvm.fabs.v{LANES}f64", gap))

@@ -5,6 +5,8 @@ import sys
 from pathlib import Path
 from typing import Any, NoReturn
 
+from knn_study.model.measures import MEASURES
+
 NOTEBOOKS = ["knn_report", "knn_variants", "your_data"]
 
 
@@ -46,7 +48,7 @@ def _parser() -> _Parser:
     )
     add(
         "--measure",
-        choices=["accuracy", "balanced_accuracy", "mae", "rmse"],
+        choices=MEASURES,
         help="the first two treat the target as classes, the others as a number",
     )
     add(
@@ -66,7 +68,7 @@ def _parser() -> _Parser:
 
 def _parameters(given: argparse.Namespace) -> dict[str, Any]:
     """The settings of your_data.ipynb. The files are read once here, so that mistakes fail fast."""
-    from knn_study import read_new_rows, read_table
+    from knn_study.tables.reader import read_new_rows, read_table
 
     if not all("=" in choice for choice in given.column):
         raise ValueError("write --column as NAME=KIND, such as --column zip=category")
@@ -107,14 +109,14 @@ def _run(given: argparse.Namespace) -> None:
 
     from nbclient.exceptions import CellExecutionError, DeadKernelError
 
-    from knn_study.report import make_report, protect
+    from knn_study.publish.report import make_report, protect
 
     names = NOTEBOOKS[2:] if given.table else NOTEBOOKS if given.all else NOTEBOOKS[:1]
-    inputs, out = (
-        [path.expanduser() for path in (given.table, given.predict) if path],
-        given.out.expanduser(),
-    )
-    protect(inputs, [out / "accuracy_tensor.csv"] + [out / "predictions.csv"] * bool(given.predict))
+    inputs = [path.expanduser() for path in (given.table, given.predict) if path]
+    out = given.out.expanduser()
+    protect(inputs, [out / "accuracy_tensor.csv"])
+    if given.predict:
+        protect(inputs, [out / "predictions.csv"])
     try:
         notebooks, written = make_report(names, out, parameters, inputs)
     except CellExecutionError as error:

@@ -1,4 +1,6 @@
+import math
 from collections import Counter
+from functools import partial
 
 import numpy as np
 import pandas as pd
@@ -7,15 +9,19 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.neighbors import KNeighborsClassifier, KNeighborsRegressor
 
+import knn_helpers
 from knn_helpers import (
     average,
     classical_knn,
+    inverse_weights,
     most_frequent,
     nearest,
+    squared_cosine,
     vote,
     vote_nearest,
     weighted_knn,
 )
+from knn_inputs import encode
 from knn_study import standardize
 
 pytestmark = pytest.mark.usefixtures("route")
@@ -26,32 +32,43 @@ def column(*values):
     return [[value] for value in values]
 
 
-def by_hand(train, labels, query, k, weighted):
-    squared = [sum((a - b) ** 2 for a, b in zip(query, row)) for row in train]
+SQUARED = {
+    "euclidean": lambda gaps: sum(gap**2 for gap in gaps),
+    "manhattan": lambda gaps: sum(map(abs, gaps)) ** 2,
+}
+
+
+def by_hand(train, labels, query, k, power, distance):
+    if distance == "cosine":  # checked against SciPy elsewhere; here its ties must be the same
+        squared = squared_cosine(np.array(train, float), np.array([query], float))[0].tolist()
+    else:
+        squared = [SQUARED[distance]([a - b for a, b in zip(query, row)]) for row in train]
     order = sorted(range(len(train)), key=lambda row: (squared[row], row))
     votes = Counter()
-    if weighted and 0 in squared:
+    if power and 0 in squared:
         votes.update(labels[row] for row in order if squared[row] == 0)
     else:
         for row in order[:k]:
-            votes[labels[row]] += 1 / squared[row] if weighted else 1
+            votes[labels[row]] += 1 / [1, math.sqrt(squared[row]), squared[row]][power]
     return min(votes, key=lambda label: (-votes[label], label))
 
 
 POINT = st.tuples(st.integers(0, 3), st.integers(0, 3))
 
 
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan", "cosine"])
 @given(
     st.lists(st.tuples(POINT, st.sampled_from("abc")), min_size=1, max_size=60),
     st.lists(POINT, min_size=1, max_size=20),
     st.data(),
 )
-def test_both_algorithms_follow_the_rules_as_written(rows, queries, data):
+def test_the_algorithms_follow_the_rules_as_written(distance, rows, queries, data):
     train, labels = map(list, zip(*rows))
     k = data.draw(st.integers(1, len(train)))
-    for knn, weighted in [(classical_knn, False), (weighted_knn, True)]:
-        expected = [by_hand(train, labels, query, k, weighted) for query in queries]
-        assert list(knn(train, labels, queries, k)) == expected
+    inverse_knn = partial(knn_helpers.knn, weigh=inverse_weights)
+    for power, knn in enumerate([classical_knn, inverse_knn, weighted_knn]):
+        expected = [by_hand(train, labels, query, k, power, distance) for query in queries]
+        assert list(knn(train, labels, queries, k, distance=distance)) == expected
 
 
 @pytest.mark.parametrize("k", [1, 7, None])
@@ -178,3 +195,9 @@ def test_bad_input_names_its_cause(knn, change, cause):
     good = {"train": column(1, 2, 3), "targets": list("abc"), "queries": column(2), "k": 1}
     with pytest.raises(ValueError, match=cause):
         knn(**good | change)
+
+
+@given(st.lists(st.integers(-3, 300), min_size=1))
+def test_encoding_invents_no_class(labels):
+    classes, codes = encode(np.array(labels))
+    assert classes.tolist() == sorted(set(labels)) and classes[codes].tolist() == labels

@@ -1,19 +1,56 @@
 import ast
+import subprocess
+import sys
 from pathlib import Path
 
 import pytest
 
 ROOT = Path(__file__).parent.parent
-LAYERS = ["benchmarks", "knn_study", "knn_helpers", "knn_search"]
+LAYERS = [
+    "benchmarks",
+    "knn_study.cli",
+    "knn_study.publish",
+    "knn_study.notebook",
+    "knn_study.experiment",
+    "knn_study.study",
+    "knn_study.model",
+    "knn_study.tables",
+    "knn_study.datasets",
+    "knn_helpers",
+    "knn_search",
+    "knn_inputs",
+]
+FILES = {*ROOT.glob("knn_*.py"), *ROOT.glob("knn_*/**/*.py")} - {ROOT / "knn_study/__init__.py"}
 
 
-@pytest.mark.parametrize("layer", LAYERS[1:])
-def test_imports_run_down_and_never_up(layer):
-    files = [*ROOT.glob(f"{layer}.py"), *ROOT.glob(f"{layer}/**/*.py")]
-    nodes = [node for file in files for node in ast.walk(ast.parse(file.read_bytes()))]
-    imported = {node.module for node in nodes if isinstance(node, ast.ImportFrom)}
-    imported |= {
-        alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names
-    }
-    assert "numpy" in imported
-    assert not {name.split(".")[0] for name in imported} & set(LAYERS[: LAYERS.index(layer)])
+def layer_of(module):
+    return next((i for i, layer in enumerate(LAYERS) if f"{module}.".startswith(f"{layer}.")), None)
+
+
+def imports(file):
+    for node in ast.walk(ast.parse(file.read_bytes())):
+        if isinstance(node, ast.Import):
+            yield from (alias.name for alias in node.names)
+        elif isinstance(node, ast.ImportFrom):
+            yield from (f"{node.module}.{alias.name}" for alias in node.names)
+
+
+@pytest.mark.parametrize("file", sorted(FILES), ids=lambda file: str(file.relative_to(ROOT)))
+def test_imports_run_down_and_never_up(file):
+    own = layer_of(".".join(file.relative_to(ROOT).with_suffix("").parts))
+    assert own is not None, "give the file a place in LAYERS"
+    for name in imports(file):
+        if name.startswith(("knn_", "benchmarks")):
+            assert layer_of(name) is not None and layer_of(name) >= own, name
+
+
+def test_a_bare_import_reaches_every_public_name(python):
+    assert python("import knn_study; print(knn_study.experiment.find_ties.__name__)") == "find_ties"
+
+
+def test_public_names_have_real_types():
+    program = "import knn_study\nreveal_type(knn_study.split_rows([1]).train)"
+    command = [sys.executable, "-m", "mypy", "--config-file=", "-c", program]
+    assert (
+        "numpy.ndarray" in subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
+    )

@@ -1,0 +1,1 @@
+"""From a table to predictions: filling, scaling, algorithms, measures and estimators."""

@@ -1,0 +1,70 @@
+"""Scores. Each compares `truth` (splits x rows) with `predicted` (... x splits x rows)."""
+
+from collections.abc import Callable
+from typing import NamedTuple
+
+import numpy as np
+from numpy import ndarray
+
+
+def accuracy(truth: ndarray, predicted: ndarray) -> ndarray:
+    return np.count_nonzero(predicted == truth, axis=-1) / truth.shape[-1]
+
+
+def balanced_accuracy(truth: ndarray, predicted: ndarray) -> ndarray:
+    """The mean recall of the classes that were tested."""
+    shares = np.empty(truth.shape)
+    for share, codes in zip(np.atleast_2d(shares), np.atleast_2d(truth)):
+        counts = np.bincount(codes)
+        share[:] = 1 / (counts[codes] * np.count_nonzero(counts))
+    return ((predicted == truth) * shares).sum(axis=-1)
+
+
+def mean_absolute_error(truth: ndarray, predicted: ndarray) -> ndarray:
+    return np.abs(predicted - truth).mean(axis=-1)
+
+
+def root_mean_squared_error(truth: ndarray, predicted: ndarray) -> ndarray:
+    return np.sqrt(((predicted - truth) ** 2).mean(axis=-1))
+
+
+class Measure(NamedTuple):
+    name: str
+    score: Callable[[ndarray, ndarray], ndarray]
+    article: str
+    title: str
+    numeric: bool  # an error in the target's units, so lower is better
+
+    @property
+    def sign(self) -> int:
+        """Times this, higher is better."""
+        return -1 if self.numeric else 1
+
+    @property
+    def guess(self) -> str:
+        """What the baseline always predicts."""
+        return "the mean" if self.numeric else "the commonest class"
+
+    def spec(self, size: float) -> str:
+        """The format for scores of about this size."""
+        if not self.numeric:
+            return ".1%"
+        digits_before_point = int(np.floor(np.log10(abs(size)))) + 1 if size else 1
+        return f",.{max(3 - digits_before_point, 0)}f"
+
+
+MEASURES = {
+    measure.name: measure
+    for measure in [
+        Measure("accuracy", accuracy, "an", "accuracy", False),
+        Measure("balanced_accuracy", balanced_accuracy, "a", "balanced accuracy", False),
+        Measure("mae", mean_absolute_error, "a", "mean absolute error", True),
+        Measure("rmse", root_mean_squared_error, "an", "RMSE", True),
+    ]
+}
+
+
+def measure_named(name: object) -> Measure:
+    if not isinstance(name, str) or name not in MEASURES:
+        raise ValueError(f"there is no measure {name!r}; choose from {', '.join(MEASURES)}")
+    return MEASURES[name]

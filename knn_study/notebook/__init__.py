@@ -1,0 +1,1 @@
+"""What the notebooks show: sentences, tables, plots and cross-checks."""

@@ -1,0 +1,212 @@
+"""Figures of scores."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import seaborn as sns
+import xarray as xr
+from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
+
+from knn_study.model.measures import MEASURES
+from knn_study.notebook.plots.style import (
+    BLUE,
+    GREY,
+    MARKERS,
+    OTHERS,
+    as_percent,
+    colours,
+    drawable,
+    panels,
+    shared_legend,
+)
+from knn_study.study.intervals import Estimate
+
+AXIS_TITLES = {"proportion": "training proportion"}
+
+
+def _measure(tensor: xr.DataArray) -> tuple[str, bool]:
+    """Return (its title, whether it is a share)."""
+    known = MEASURES.get(str(tensor.name))
+    return (known.title, not known.numeric) if known else (str(tensor.name), True)
+
+
+def heatmaps(tensor: xr.DataArray, title: str) -> Figure:
+    """One panel for each scaler and algorithm, all on one colour scale."""
+    name, share = _measure(tensor)
+    mean = tensor.mean("repeat")
+    # Three digits fit a cell, so errors are shown in a unit that makes them three digits.
+    top = float(mean.max()) or 1
+    power = -2 if share else 0 if 0.1 <= top < 1000 else 3 * int(np.floor(np.log10(top) / 3))
+    mean, unit = mean / 10.0**power, "%" if share else f"× {10.0**power:,g}" if power else ""
+    spec = ".1f" if share or mean.max() >= 10 else ".2f"
+    spec = (
+        ".0f"
+        if not share and mean.max() >= 100
+        else ".3f"
+        if not share and mean.max() < 1
+        else spec
+    )
+    rows, columns = mean.sizes["scaler"], mean.sizes["algorithm"]
+    height = 1.1 + rows * (0.45 + 0.3 * mean.sizes["k"])
+    figure, grid = panels(title, rows, columns, height, sharex=True, sharey=True)
+    look = {
+        "vmin": float(mean.min()),
+        "vmax": float(mean.max()),
+        "cmap": "viridis" if share else "viridis_r",
+    }
+    for axes, (s, a) in zip(grid, np.ndindex(rows, columns)):
+        cells = mean.isel(scaler=s, algorithm=a).transpose("k", "proportion")
+        image = axes.imshow(cells, aspect="auto", **look)
+        for (row, column), value in np.ndenumerate(cells.values):
+            if not np.isnan(value):
+                dark = sns.utils.relative_luminance(image.to_rgba(value)) < 0.25
+                ink = {"color": "white" if dark else "black", "size": 8.5, "in_layout": False}
+                axes.text(column, row, format(value, spec), ha="center", va="center", **ink)
+        axes.set_title(f"{cells['algorithm'].item()}, scaler: {cells['scaler'].item()}")
+        axes.set_xticks(range(cells.shape[1]), cells["proportion"].values.tolist())
+        axes.set_yticks(range(cells.shape[0]), cells["k"].values.tolist())
+        axes.set(xlabel="training proportion", ylabel="k")
+        axes.grid(False)
+        axes.label_outer()
+    figure.colorbar(image, ax=grid, label=f"{name} ({unit})" if unit else name, aspect=35, pad=0.02)
+    return figure
+
+
+def curves(
+    tensors: Mapping[str, xr.DataArray],
+    x: str,
+    by: str,
+    title: str,
+    baselines: Mapping[str, float] | None = None,
+    log: bool = False,
+    sharey: bool = False,
+) -> Figure:
+    """A panel a tensor and a line for each `by`. Bands hold the middle 80% of the splits."""
+    width = 10 if len(tensors) > 1 else 8
+    figure, grid = panels(title, 1, len(tensors), 4, width, sharey=sharey)
+    for axes, (panel, tensor) in zip(grid, tensors.items()):
+        names, (measure, share) = tensor[by].values.tolist(), _measure(tensor)
+        for place, (name, colour) in enumerate(zip(names, colours(names))):
+            scores = tensor.isel({by: place}).dropna(x, how="all").sortby(x)
+            values, along = scores.transpose(x, "repeat", ...).values, scores[x].values
+            if not len(along):
+                continue
+            values = values.reshape(len(along), -1)
+            marker = MARKERS[place % len(MARKERS)] if len(along) < 20 else None
+            label = f"k = {name}" if by == "k" else name
+            axes.plot(
+                along, np.nanmean(values, axis=1), color=colour, marker=marker, ms=4, label=label
+            )
+            band = np.nanquantile(values, [0.1, 0.9], axis=1)
+            axes.fill_between(along, *band, color=colour, alpha=0.13, linewidth=0)
+        if baselines:
+            axes.axhline(baselines[panel], color=GREY, linestyle="--", label="baseline")
+        if log:
+            axes.set_xscale("log")
+            ticks = [
+                t
+                for t in (1, 2, 5, 10, 20, 50, 100, 200, 500, 1000)
+                if tensor[x].min() <= t <= tensor[x].max()
+            ]
+            axes.set_xticks(ticks, ticks)
+            axes.minorticks_off()
+        elif tensor[x].dtype.kind == "i":
+            axes.xaxis.set_major_locator(MaxNLocator(integer=True))
+        if share:
+            axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
+            as_percent(axes.yaxis)
+        axes.set(title=panel, xlabel=AXIS_TITLES.get(x, x))
+    grid[0].set_ylabel(measure)
+    shared_legend(figure, grid[0])
+    return figure
+
+
+def gaps(groups: Mapping[str, Mapping[str, Estimate]], title: str, label: str) -> Figure:
+    """Paired differences in percentage points, with their intervals. A panel a group."""
+    rows = max(map(len, groups.values()))
+    figure, grid = panels(title, 1, len(groups), 1.6 + 0.33 * rows, sharex=True, sharey=True)
+    for axes, (panel, estimates) in zip(grid, groups.items()):
+        for name, found in estimates.items():
+            clear = found.low > 0 or found.high < 0
+            axes.plot([100 * found.low, 100 * found.high], [name] * 2, color=OTHERS[0])
+            axes.plot(
+                100 * found.mean, name, "o", color=OTHERS[0], mfc=OTHERS[0] if clear else "white"
+            )
+        axes.axvline(0, color=GREY, linestyle="--")
+        axes.set(title=panel, ylim=(rows - 0.5, -0.5))
+    figure.supxlabel(f"{label}, in points, with 95% intervals (hollow: could be zero)", size=10)
+    return figure
+
+
+def bars(frame: pd.DataFrame, title: str, label: str, percent: bool = True) -> Figure:
+    """A group of bars a row, and a colour a column."""
+    height = 1.5 + len(frame) * (0.14 + 0.05 * frame.shape[1])
+    figure, (axes,) = panels(title, 1, 1, max(height, 3.2), 8)
+    thickness, names = 0.8 / frame.shape[1], frame.columns.tolist()
+    for place, (name, colour) in enumerate(zip(names, colours(names))):
+        at = np.arange(len(frame)) - 0.4 + thickness * (place + 0.5)
+        axes.barh(at, frame[name], thickness, color=colour, label=name, linewidth=0)
+    axes.set_yticks(range(len(frame)), frame.index)
+    axes.set(xlabel=label, ylabel=frame.index.name, ylim=(len(frame) - 0.5, -0.5))
+    axes.grid(False, axis="y")
+    if percent:
+        as_percent(axes.xaxis)
+    if len(names) > 1:
+        shared_legend(figure, axes)
+    return figure
+
+
+def agreement(table: pd.DataFrame, title: str) -> Figure:
+    figure, grid = panels(title, 1, table["dataset"].nunique(), 3.7)
+    for axes, (name, rows) in zip(grid, table.groupby("dataset")):
+        axes.scatter(rows["ours"], rows["accuracy"], s=10, alpha=0.5, color=OTHERS[0], linewidth=0)
+        axes.axline([rows["ours"].mean()] * 2, slope=1, color=GREY, linestyle="--", label="equal")
+        axes.set(title=name, xlabel="our mean accuracy")
+        for axis in (axes.xaxis, axes.yaxis):
+            axis.set_major_locator(MaxNLocator(6, steps=[1, 5, 10]))
+            as_percent(axis)
+    grid[0].set_ylabel("published accuracy")
+    grid[0].legend()
+    return figure
+
+
+def confusion(counts: pd.DataFrame, title: str) -> Figure:
+    """Each row as shares of its true class. Classes are numbered where names would not do."""
+    size, names = len(counts), [drawable(name) for name in counts.index]
+    short = all(0 < len(name) <= 9 for name in names) and size <= 8
+    down = names if short else [f"{name}  [{place}]" for place, name in enumerate(names, 1)]
+    across = names if short else [str(place) for place in range(1, size + 1)]
+    side = min(3.6 + 0.2 * size, 10)
+    figure, (axes,) = panels(title, 1, 1, side, max(7.5, side + 1.8))
+    shares = counts.div(counts.sum(axis=1), axis=0)
+    scale = {"vmin": 0, "vmax": 100, "cmap": "Blues", "cbar_kws": {"label": "% of the true class"}}
+    sns.heatmap(
+        100 * shares,
+        ax=axes,
+        annot=size <= 16,
+        fmt=".0f",
+        xticklabels=across,
+        yticklabels=down,
+        **scale,
+    )
+    axes.tick_params(labelrotation=0, labelsize=9 if size <= 25 else 7)
+    axes.set(xlabel="predicted class", ylabel="true class")
+    axes.grid(False)
+    return figure
+
+
+def errors(predictions: pd.DataFrame, title: str) -> Figure:
+    figure, (left, right) = panels(title, 1, 2, 4)
+    shown: Any = predictions.drop_duplicates("row")[:5000]
+    left.scatter(shown["truth"], shown["predicted"], s=10, alpha=0.35, color=BLUE, linewidth=0)
+    left.axline([shown["truth"].mean()] * 2, slope=1, color=GREY, linestyle="--", label="perfect")
+    left.set(xlabel="true value", ylabel="predicted value")
+    left.legend()
+    right.hist(shown["predicted"] - shown["truth"], bins=40, color=BLUE)
+    right.set(xlabel="predicted minus true", ylabel="rows")
+    for axes in (left, right):
+        axes.locator_params(nbins=6)
+    return figure

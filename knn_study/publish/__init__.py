@@ -1,0 +1,1 @@
+"""Run the notebooks, and write their pages and files."""

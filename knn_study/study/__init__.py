@@ -1,0 +1,1 @@
+"""Splits, the accuracy tensor, intervals and the recommendation."""

@@ -1,0 +1,101 @@
+"""Intervals for scores from repeated splits.
+
+The splits share most of their rows, so a plain t interval is far too narrow. Nadeau and Bengio
+(2003) replace its variance s²/J, for J splits, with s² (1/J + test rows / training rows).
+"""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+import numpy as np
+import xarray as xr
+from scipy.special import ndtri, stdtrit
+
+from knn_study.model.measures import MEASURES
+
+LEVEL = 0.95
+
+
+class Estimate(NamedTuple):
+    mean: float
+    low: float
+    high: float
+
+    @property
+    def interval(self) -> tuple[float, float]:
+        return self.low, self.high
+
+    def __format__(self, spec: str) -> str:
+        """`.1%` gives percentages, `+.1p` percentage points, and any other spec plain numbers."""
+        factor, unit = 1, ""
+        if spec.endswith("p"):
+            factor, unit, spec = 100, " points", spec[:-1] + "f"
+        sign = "+" if spec.startswith("+") else ""
+        spec = f"{sign}z{spec.removeprefix(sign) or '.3f'}"  # no negative zero
+        mean, low, high = (format(factor * value, spec).replace("-", "−") for value in self)
+        return f"{mean}{unit} ({low} to {high})"
+
+
+def corrected(values: Any, test_ratio: float, level: float = LEVEL) -> Estimate:
+    """The mean of one value a split. `test_ratio` is test rows / training rows."""
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, not {level!r}")
+    values = np.asarray(values, float)
+    values = values[~np.isnan(values)]
+    if len(values) < 2:
+        raise ValueError(f"an interval needs 2 or more scored splits, but there are {len(values)}")
+    error = np.sqrt(values.var(ddof=1) * (1 / len(values) + test_ratio))
+    mean = float(values.mean())
+    reach = float(stdtrit(len(values) - 1, (1 + level) / 2) * error)
+    return Estimate(mean, mean - reach, mean + reach)
+
+
+def as_share(found: Estimate, rows: int) -> Estimate:
+    """Keep an accuracy's interval inside 0 to 1, and no narrower than Wilson's for that many rows.
+
+    Splits that all score 100% have no spread, but they do not prove perfection.
+    """
+    pull = ndtri((1 + LEVEL) / 2) ** 2 / rows
+    centre = (found.mean + pull / 2) / (1 + pull)
+    reach = np.sqrt(pull * found.mean * (1 - found.mean) + pull**2 / 4) / (1 + pull)
+    low, high = np.clip([min(found.low, centre - reach), max(found.high, centre + reach)], 0, 1)
+    return Estimate(found.mean, float(low), float(high))
+
+
+def estimate(tensor: xr.DataArray, level: float = LEVEL, **setting: Any) -> Estimate:
+    """One setting's mean score, with its corrected interval at `level`.
+
+    `setting` fixes the tensor's axes, such as `k=5`.
+    """
+    scores = _one_setting(tensor, setting)
+    found = corrected(scores, 1 / float(scores["proportion"]) - 1, level)
+    is_share = tensor.name in MEASURES and not MEASURES[str(tensor.name)].numeric
+    return found._replace(high=min(found.high, 1.0)) if is_share else found
+
+
+def compare(
+    tensor: xr.DataArray,
+    first: Mapping[str, Any],
+    second: Mapping[str, Any],
+    level: float = LEVEL,
+    **shared: Any,
+) -> Estimate:
+    """The first setting's score minus the second's, split by split, with its corrected interval.
+
+    `first` and `second` say where the settings differ, such as `{"k": 7}`, and `shared` fixes the
+    tensor's other axes. `level` is the interval's.
+    """
+    a, b = (_one_setting(tensor, {**shared, **setting}) for setting in (first, second))
+    proportion = min(float(a["proportion"]), float(b["proportion"]))  # the wider of the two
+    return corrected(a.to_numpy() - b.to_numpy(), 1 / proportion - 1, level)
+
+
+def _one_setting(tensor: xr.DataArray, setting: Mapping[str, Any]) -> xr.DataArray:
+    for name, value in setting.items():
+        if name not in tensor.dims or value not in tensor[name].to_numpy():
+            axes = {dim: tensor[dim].to_numpy().tolist() for dim in tensor.dims if dim != "repeat"}
+            raise ValueError(f"the tensor has no {name}={value!r}; it has {axes}")
+    scores = tensor.sel(setting)
+    if open_axes := [dim for dim in scores.dims if dim != "repeat" and scores.sizes[dim] > 1]:
+        raise ValueError(f"say which {' and which '.join(map(str, open_axes))} to use")
+    return scores.squeeze()

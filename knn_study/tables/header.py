@@ -1,0 +1,123 @@
+"""Where the table starts among a file's first rows, and whether it has a header."""
+
+import re
+from collections import Counter
+from collections.abc import Collection
+from typing import NamedTuple
+
+from knn_study.tables import cells
+
+Row = list[str]
+
+
+class Layout(NamedTuple):
+    names: Row | None  # None if there is no header
+    first: int  # the first row of data, from 0
+    skipped: int  # rows with text above the table
+
+
+def filled(row: Row) -> int:
+    return sum(map(bool, row))
+
+
+def extent(row: Row) -> int:
+    """The length of a row without its trailing empty cells."""
+    return max((place + 1 for place, cell in enumerate(row) if cell), default=0)
+
+
+def usual(values: list[int]) -> int:
+    return max(Counter(values).items(), key=lambda pair: (pair[1], pair[0]))[0]
+
+
+def find_layout(rows: list[Row], header: bool | None, known: Collection[str] = ()) -> Layout:
+    """`known` holds expected column names, folded; a row with most of them is the header."""
+    used = [place for place, row in enumerate(rows) if filled(row)]
+    if not used:
+        raise ValueError("the file is empty")
+    top = _top(rows, used)
+    if known and header is not False:
+        matches = [sum(cells.fold(cell) in known for cell in rows[place]) for place in used[:30]]
+        if max(matches) > len(known) / 2:
+            top, header = used[matches.index(max(matches))], True
+    body = [rows[place] for place in used if place > top]
+    if header is None:
+        header = _is_header(rows[top], body, top)
+    if not header:
+        return Layout(None, top, used.index(top))
+    if not body:
+        raise ValueError("the file has a header but no rows")
+    names = rows[top]
+    # R writes no name above its row names.
+    if (
+        names[0]
+        and all(len(row) == len(names) + 1 for row in body)
+        and any(row[-1] for row in body)
+    ):
+        if len({row[0] for row in body}) < len(body):
+            raise ValueError(
+                f"row {top + 1} has {len(names)} names, but the rows have {len(names) + 1} cells"
+            )
+        names = ["", *names]
+    return Layout(names, top + 1, used.index(top))
+
+
+def _is_value(cell: str) -> bool:
+    return cells.is_number(cell) or re.fullmatch(cells.DATE, cell) is not None
+
+
+def _top(rows: list[Row], used: list[int]) -> int:
+    """The first row below any title."""
+    full = usual([filled(rows[place]) for place in used])
+    # A sparse row that starts with a number is data with gaps. Any other is a title.
+    wide = [
+        place
+        for place in used
+        if filled(rows[place]) > full / 2
+        or (len(rows[place]) >= full and _is_value(next(filter(None, rows[place]))))
+    ]
+    data = next((p for p in wide if 2 * sum(map(_is_value, rows[p])) > filled(rows[p])), None)
+    above = [p for p in wide if data is not None and p < data and not any(map(_is_value, rows[p]))]
+    if above and wide[0] == above[0]:
+        # Several lines of words: the header is the one that fits the data best.
+        return min(reversed(above), key=lambda place: abs(filled(rows[place]) - full))
+    return wide[0]
+
+
+def _is_header(first: Row, body: list[Row], top: int) -> bool:
+    gaps = {*cells.MISSING, *cells.MISSING_NUMBER}
+    words: Row = []  # above numbers
+    values: Row = []  # numbers above numbers
+    repeated: Row = []  # above categories, and one of them
+    unique: Row = []  # above categories, and not one of them
+    shift = int(bool(body) and all(len(row) == len(first) + 1 for row in body))
+    for place, cell in enumerate(first, shift):
+        below = [row[place] for row in body[:200] if place < len(row) and row[place] not in gaps]
+        if cell in gaps:
+            continue
+        if not below or 2 * sum(_is_value(x.strip("%$€£¥ ")) for x in below) > len(below):
+            (values if _is_value(cell.strip("%$€£¥ ")) else words).append(cell)
+        elif 2 * len(set(below)) <= len(below):
+            seen = cells.fold(cell) in map(cells.fold, below)
+            (repeated if seen else unique).append(cell)
+    if not values and (words or len(unique) >= max(len(repeated), 1) * 2 or not repeated):
+        return True
+    # pandas numbers unnamed columns, and wide tables name theirs by year or wavelength.
+    counting = len(values) > 1 and values == [str(i) for i in range(len(values))]
+    if counting and not repeated and (words or unique or not _could_be_data(first, body)):
+        return True
+    if not words and (repeated or not unique):
+        return False
+    measured = any(re.match(r"[-+]?[\d.,]+\d", word) for word in words)
+    if len(words) > len(values) and not repeated and not measured:
+        return True
+    raise ValueError(
+        f"row {top + 1} could be a header or data, because of {(words + unique)[0]!r}; "
+        "correct it, or give header=True or header=False (--header yes or no)"
+    )
+
+
+def _could_be_data(first: Row, body: list[Row]) -> bool:
+    """Whether every cell of the first row also occurs further down its column."""
+    return all(
+        any(row[place : place + 1] == [cell] for row in body) for place, cell in enumerate(first)
+    )

@@ -1,0 +1,149 @@
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import time
+import zipfile
+from pathlib import Path
+
+import nbformat
+import pandas as pd
+import pytest
+
+from knn_study import cli, load_dataset
+from knn_study.publish import report
+
+ROOT = Path(__file__).parents[2]
+HOSTILE = {"setosa": "<script>alert(1)</script>", "versicolor": "$x^{$ 鳶尾", "virginica": "=1+1"}
+
+
+def knn_report(*arguments, folder, **options):
+    command = [sys.executable, "-m", "knn_study.cli", *arguments]
+    return subprocess.run(command, cwd=folder, capture_output=True, text=True, **options)
+
+
+@pytest.fixture(scope="module")
+def finished(tmp_path_factory):
+    """One report, made by the wheel's own files while another "python3" kernel is registered."""
+    folder = tmp_path_factory.mktemp("user")
+    build = [sys.executable, "-m", "hatchling", "build", "-t", "wheel", "-d", folder]
+    subprocess.run(build, cwd=ROOT, check=True, capture_output=True)
+    with zipfile.ZipFile(next(folder.glob("*.whl"))) as wheel:
+        wheel.extractall(folder / "site")
+    (folder / "kernels/python3").mkdir(parents=True)
+    (folder / "kernels/python3/kernel.json").write_text(
+        '{"argv": ["false"], "display_name": "other"}'
+    )
+
+    X, y = load_dataset("iris")
+    X = X.rename(columns={"sepal width": "<img src=x>", "petal width": "@width"})
+    X.assign(**{"$<b>": y.map(HOSTILE)}).to_csv(folder / "it's $a$ {b}.csv", index=False)
+    X.iloc[[0, 60, 120], ::-1].to_csv(folder / "new.csv", index=False)
+    environment = os.environ | {"PYTHONPATH": str(folder / "site"), "JUPYTER_PATH": str(folder)}
+    done = knn_report(
+        "it's $a$ {b}.csv",
+        "--target",
+        "$<b>",
+        "--predict",
+        "new.csv",
+        folder=folder,
+        env=environment,
+    )
+    assert done.returncode == 0, done.stderr
+    return folder, done
+
+
+def test_what_is_written(finished):
+    folder, done = finished
+    assert done.stdout.startswith("Use ") and "your_data" in done.stderr
+    assert len(list(folder.glob("report/figures/*.png"))) == 4
+    assert (folder / "site/knn_study/data/iris.csv").exists()
+    tensor = pd.read_csv(folder / "report/accuracy_tensor.csv")
+    assert list(tensor.columns) == ["proportion", "k", "scaler", "algorithm", "repeat", "accuracy"]
+    assert tensor["accuracy"].median() > 0.9
+
+
+def test_text_stays_text(finished):
+    report = finished[0] / "report"
+    predictions = pd.read_csv(report / "predictions.csv")
+    assert predictions.iloc[:, -1].tolist() == [HOSTILE["setosa"], HOSTILE["versicolor"], "'=1+1"]
+    assert "'@width" in predictions
+    page = (report / "your_data.html").read_text("utf-8")
+    assert "&lt;script&gt;" in page and "<script" not in page and "<img src=x" not in page
+    for cell in nbformat.read(report / "your_data.ipynb", 4).cells:
+        for output in cell.get("outputs", []):
+            assert output.output_type != "stream" and "text/markdown" not in output.data
+            html = output.data.get("text/html", "mathjax_ignore")
+            assert "mathjax_ignore" in html and "<script" not in html
+
+
+def test_a_failed_run_leaves_the_previous_report_whole(finished):
+    def contents():
+        return {path: path.is_file() and path.read_bytes() for path in folder.glob("report/**/*")}
+
+    folder = finished[0]
+    before = contents()
+    # This fails in the notebook's last cell, after its figures and tensor have been written.
+    table = pd.read_csv(folder / "new.csv")
+    table.assign(**{"@width": 1e200}).to_csv(folder / "huge.csv", index=False)
+    done = knn_report("it's $a$ {b}.csv", "--predict", "huge.csv", "--seed", "5", folder=folder)
+    assert done.returncode == 2 and "too large" in done.stderr and "Traceback" not in done.stderr
+    assert contents() == before
+
+
+@pytest.mark.parametrize(
+    ("arguments", "cause"),
+    [
+        (["nothing.csv"], "no file 'nothing.csv'"),
+        (["iris.csv", "--target", "specis"], "'petal width', 'species'"),
+        (["iris.csv", "--column", "sepal width=text"], "cannot be 'text'"),
+        (["--target", "species"], "needs a TABLE"),
+        (["iris.csv", "--predict", "predictions.csv", "--out", "."], "would be overwritten"),
+    ],
+)
+def test_a_mistake_gives_one_line(tmp_path, arguments, cause):
+    for name in ("iris.csv", "predictions.csv"):
+        shutil.copy(ROOT / "data/iris.csv", tmp_path / name)
+    done = knn_report(*arguments, folder=tmp_path)
+    assert done.returncode == 2
+    assert cause in done.stderr and done.stderr.count("\n") == 1
+
+
+def test_a_numeric_target_with_groups(tmp_path):
+    X, _ = load_dataset("wine")
+    X.assign(site=X.index // 4).to_csv(tmp_path / "wine.csv", index=False)
+    done = knn_report("wine.csv", "--target", "proline", "--groups", "site", folder=tmp_path)
+    assert done.returncode == 0, done.stderr
+    assert "mean absolute error" in done.stdout
+    assert "mae" in pd.read_csv(tmp_path / "report/accuracy_tensor.csv")
+    assert "12 usable columns" in (tmp_path / "report/your_data.html").read_text("utf-8")
+
+
+def test_all_runs_the_three_notebooks(tmp_path, monkeypatch):
+    def title_only(name, parameters, folder):
+        return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(f"# {name}")])
+
+    monkeypatch.setattr(report, "execute", title_only)
+    monkeypatch.setattr(sys, "argv", ["knn-report", "--all", "--out", str(tmp_path)])
+    cli.main()
+    pages = sorted(page.stem for page in tmp_path.glob("*.html"))
+    assert pages == ["knn_report", "knn_variants", "your_data"]
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
+def test_ctrl_c_gives_one_line_and_leaves_nothing(tmp_path):
+    command = [sys.executable, "-m", "knn_study.cli"]
+    with subprocess.Popen(
+        command,
+        cwd=tmp_path,
+        stderr=subprocess.PIPE,
+        text=True,
+        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+    ) as run:
+        while not list(tmp_path.rglob("*.png")) and run.poll() is None:
+            time.sleep(0.1)
+        run.send_signal(signal.SIGINT)
+        errors = run.communicate(timeout=60)[1]
+    assert run.returncode == 130 and errors.endswith("knn-report: stopped\n")
+    assert "Traceback" not in errors and not list(tmp_path.glob("report/*"))

@@ -1,0 +1,112 @@
+"""Which route serves which job. Every route gives the same answer, so only these tests can tell."""
+
+import numpy as np
+import pytest
+
+from knn_helpers import build_index, weighted_knn
+from knn_search import Index, neighbourhoods, routes, scan
+from knn_search.routes import Job
+
+RANDOM = np.random.default_rng(0)
+
+
+@pytest.fixture
+def cold(monkeypatch):
+    monkeypatch.setattr(routes, "_numpy_seconds", 0.0)
+
+
+@pytest.fixture
+def warm(monkeypatch):
+    monkeypatch.setattr(routes, "_numpy_seconds", routes.PATIENCE)
+
+
+def route_for(train, queries, k=5, distance="euclidean"):
+    index = build_index(train, distance)
+    index.search(train[:queries] + 0.01, k)
+    if index.routes.built is not None:
+        return type(index.routes.built).__name__
+    return "Shortlist" if "_shortlist" in vars(index.routes) else "plain"
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
+@pytest.mark.parametrize(
+    ("rows", "queries", "columns", "directions", "expected"),
+    [
+        (20_000, 4000, 3, 3, "Tree"),
+        (20_000, 20, 3, 3, "Scan"),  # too few queries to repay a tree
+        (3000, 3000, 3, 3, "Scan"),  # too few rows
+        (20_000, 4000, 20, 20, "Scan"),
+        (20_000, 4000, 20, 2, "Tree"),  # many columns, but the rows lie in a plane
+        (20_000, 4000, 40, 2, "Scan"),  # too many columns to risk one on so small a job
+    ],
+)
+def test_tree_or_scan(warm, distance, rows, queries, columns, directions, expected):
+    train = RANDOM.normal(size=(rows, directions)) @ RANDOM.normal(size=(directions, columns))
+    if directions == columns:
+        train = RANDOM.normal(size=(rows, columns))
+    assert route_for(train, queries, distance=distance) == expected
+
+
+def test_tiny_jobs_and_huge_k_skip_the_kernels(warm):
+    train = RANDOM.normal(size=(1000, 3))
+    assert route_for(train[:20], 20) == "plain"
+    assert route_for(train, 20, k=600) == "Shortlist"
+    assert route_for(train, 20, k=600, distance="manhattan") == "Scan"
+    assert route_for(train, 20, distance="cosine") == "Scan"
+
+
+def test_a_stack_of_one_is_no_tiny_job(warm):
+    index = build_index(RANDOM.normal(size=(1, 400, 3)))
+    index.search(index.train, 1)
+    assert index.routes.built is not None
+
+
+def test_numba_loads_once_numpy_has_worked_long_enough(cold):
+    train = RANDOM.normal(size=(2000, 3))
+    needed = int(routes.PATIENCE / Job(2000, 2000, 3, 5).numpy_seconds)
+    assert [route_for(train, 2000) for _ in range(needed + 1)] == ["Shortlist"] * needed + ["Scan"]
+    assert route_for(train[:100], 10) == "Scan"
+
+
+def test_small_jobs_and_questions_are_not_counted(cold):
+    assert route_for(RANDOM.normal(size=(100, 3)), 10) == "Shortlist"
+    assert route_for(RANDOM.normal(size=(100, 3)), 10, distance="manhattan") == "plain"
+    assert Job(1e6, 1e6, 3, 5).wants_compiled
+    assert routes._numpy_seconds == 0
+
+
+def test_fitting_builds_only_for_a_large_table(cold):
+    for rows, built in [(9000, False), (11_000, True)]:
+        index = build_index(RANDOM.normal(size=(rows, 3)))
+        index.prepare(5)
+        assert (index.routes.built is not None) == built
+
+
+def test_only_large_searches_start_threads(warm, spy):
+    calls = spy(scan.Scan, "search")
+    index = build_index(RANDOM.normal(size=(3000, 20)))
+    index.threads = 2
+    for queries in (10, 3000):
+        index.search(index.train[:queries], 5)
+    assert [arguments[-1] for arguments in calls] == [1, 2]
+
+
+def test_global_weighting_sorts_only_for_steps_that_may_need_it(warm, spy):
+    job = RANDOM.normal(size=(50, 2)), RANDOM.choice(["a", "b"], 50), [[0, 0]], None
+    searches, passes = spy(Index, "search"), spy(routes.Routes, "every_total")
+    weighted_knn(*job)
+    assert passes and not searches
+    weighted_knn(*job, combine=lambda labels, weights: labels[:, 0])
+    assert searches
+
+
+def test_a_batch_cannot_outgrow_memory_however_many_labels(monkeypatch):
+    monkeypatch.setattr(neighbourhoods, "MEMORY_CELLS", 1000)
+    points, totals = RANDOM.normal(size=(500, 2)), []
+
+    def count(labels, weights):
+        totals.append(len(labels) * len(np.unique(labels)))
+        return labels[:, 0]
+
+    assert np.array_equal(weighted_knn(points, range(500), points, 5, count), range(500))
+    assert max(totals) <= 1000

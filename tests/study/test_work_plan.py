@@ -1,0 +1,91 @@
+"""How the tensor's work is shared and bounded. Only speed shows these, so they are tested apart."""
+
+from functools import partial
+
+import joblib
+import numpy as np
+import pytest
+
+from knn_helpers import knn, weighted_knn
+from knn_search import Index, routes
+from knn_search.batches import cores
+from knn_search.neighbour_lists import NeighbourLists
+from knn_study import accuracy_tensor, load_dataset, split_rows
+from knn_study.model import algorithms
+from knn_study.study.budget import plan
+from knn_study.study.grid import Grid
+from knn_study.study.problem import Problem
+from knn_study.study.split_scores import plan_work
+
+IRIS, WINEQUALITY = load_dataset("iris"), load_dataset("winequality")
+
+
+@pytest.fixture(autouse=True)
+def cold(monkeypatch):
+    monkeypatch.setattr(routes, "_numpy_seconds", 0.0)
+
+
+def planned(rows, splits, ks=(7,), **grid):
+    problem = Problem.of(np.zeros((rows, 10)), np.arange(rows) % 2)
+    return plan_work(problem, Grid.of(ks, **grid), splits, rows / 2)
+
+
+def test_the_plan():
+    assert planned(150, 10) == (False, 0, 1, 0, False)
+    assert planned(1600, 90) == (True, 49, cores(), int(cores() > 1), False)
+    assert planned(1600, 30).list_length == 0  # too few queries a row
+    assert planned(900, 900).list_length == 0
+    assert planned(1600, 90, ks=[200]).list_length == 0
+    assert planned(1600, 90, distance="manhattan").list_length == 0
+    assert planned(1600, 90, scalers=[lambda a, b: (a, b)]).list_length == 0
+    assert planned(100_000, 10) == (True, 0, 1, 0, True)
+    assert planned(30_000, 90).workers == cores()  # lists make these splits quick
+    with joblib.parallel_config(backend="loky", n_jobs=2):
+        assert planned(1600, 90)[1:4] == (0, 2, 1)
+
+
+def test_shared_lists_serve_most_queries_and_change_nothing(spy):
+    alone = accuracy_tensor(*WINEQUALITY, repeats=2)
+    walks, searches = spy(NeighbourLists, "search"), spy(Index, "search")
+    shared = accuracy_tensor(*WINEQUALITY)
+    assert shared[..., :2].identical(alone)
+    walked = sum(arguments[2].size for arguments in walks)
+    assert sum(arguments[1].size for arguments in searches) < 0.6 * walked
+
+
+def test_small_splits_and_scalers_are_searched_as_one_stack(spy):
+    searches, sweeps = spy(Index, "search"), spy(algorithms, "running_vote")
+    accuracy_tensor(*IRIS, [0.7])
+    assert [len(arguments[0].train) for arguments in searches] == [10 * 3]
+    assert len(sweeps) == 2
+
+
+@pytest.mark.parametrize(
+    "algorithm", [weighted_knn, partial(knn, weigh=lambda squared: np.exp(-squared))]
+)
+def test_the_helpers_algorithms_share_one_search_across_k(spy, algorithm):
+    searches = spy(Index, "search")
+    accuracy_tensor(*IRIS, [0.7], range(1, 20), ["none"], [algorithm], repeats=1)
+    assert len(searches) == 1
+
+
+def test_max_test_rows_scores_a_sample_of_the_test_rows():
+    X, y = np.arange(200.0)[:, None], np.arange(200) % 2
+    asked = []
+
+    def record(train, targets, queries, k):
+        asked.append((len(train), queries[:, 0].astype(int)))
+        return targets[: len(queries)]
+
+    accuracy_tensor(X, y, [0.5], [1], ["none"], [record], repeats=1, max_test_rows=30)
+    ((trained, tested),) = asked
+    assert trained == 100 and len(set(tested)) == 30
+    assert set(tested) < set(split_rows(y, 0.5).test) and tested.max() > 150
+
+
+def test_larger_tables_get_smaller_budgets():
+    small, sampled, large, huge = (plan(rows, 20) for rows in (5000, 5001, 500_000, 2_000_000))
+    assert (len(small.proportions), *small[1:]) == (9, 10, 20, 3, None)
+    assert sampled == small._replace(max_test_rows=1500)
+    assert len(large.proportions) == 3 and 2 < large.repeats < 10 and large.inner_splits == 1
+    assert (huge.repeats, huge.outer_splits) == (2, 5)
