@@ -15,7 +15,7 @@ test: .venv/installed
 	$(BIN)/pytest --nbval --nbval-current-env tests notebooks
 
 lab: .venv/installed
-	$(BIN)/jupyter lab notebooks
+	$(BIN)/jupyter lab --ServerApp.root_dir=. notebooks/knn_report.ipynb
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet -r requirements.txt -r benchmarks/requirements.txt

@@ -144,7 +144,7 @@ def most_frequent(labels: Any) -> Any:
 def knn(
     train: Any, targets: Any, queries: Any, k: int | None,
     weigh: Weigh, combine: Combine = vote, distance: Distance = "euclidean",
-) -> ndarray:  # fmt: skip
+) -> ndarray:
     """Predict each query from the targets of its k nearest training rows, or of all if k is None.
 
     `train` and `queries` are tables of numbers, and `targets` has one entry a training row.
@@ -161,7 +161,7 @@ def knn(
 def classical_knn(
     train: Any, targets: Any, queries: Any, k: int | None,
     combine: Combine = vote, distance: Distance = "euclidean",
-) -> ndarray:  # fmt: skip
+) -> ndarray:
     """The k nearest rows count equally. Pass `combine=average` to predict numbers."""
     return knn(train, targets, queries, k, equal_weights, combine, distance)
 
@@ -169,6 +169,6 @@ def classical_knn(
 def weighted_knn(
     train: Any, targets: Any, queries: Any, k: int | None,
     combine: Combine = vote, distance: Distance = "euclidean",
-) -> ndarray:  # fmt: skip
+) -> ndarray:
     """Each counts 1/d². Exact matches decide alone: all of them, even if there are more than k."""
     return knn(train, targets, queries, k, inverse_square_weights, combine, distance)

@@ -16,6 +16,7 @@ LAYERS = [
     "knn_study.model",
     "knn_study.tables",
     "knn_study.datasets",
+    "knn_study.numbers",
     "knn_helpers",
     "knn_search",
     "knn_inputs",

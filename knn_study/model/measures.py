@@ -6,6 +6,8 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from knn_study.numbers import spec_for
+
 
 def accuracy(truth: ndarray, predicted: ndarray) -> ndarray:
     return np.count_nonzero(predicted == truth, axis=-1) / truth.shape[-1]
@@ -33,6 +35,7 @@ class Measure(NamedTuple):
     score: Callable[[ndarray, ndarray], ndarray]
     article: str
     title: str
+    meaning: str
     numeric: bool  # an error in the target's units, so lower is better
 
     @property
@@ -47,19 +50,44 @@ class Measure(NamedTuple):
 
     def spec(self, size: float) -> str:
         """The format for scores of about this size."""
-        if not self.numeric:
-            return ".1%"
-        digits_before_point = int(np.floor(np.log10(abs(size)))) + 1 if size else 1
-        return f",.{max(3 - digits_before_point, 0)}f"
+        return spec_for(size, 3) if self.numeric else ".1%"
 
 
 MEASURES = {
     measure.name: measure
     for measure in [
-        Measure("accuracy", accuracy, "an", "accuracy", False),
-        Measure("balanced_accuracy", balanced_accuracy, "a", "balanced accuracy", False),
-        Measure("mae", mean_absolute_error, "a", "mean absolute error", True),
-        Measure("rmse", root_mean_squared_error, "an", "RMSE", True),
+        Measure(
+            "accuracy",
+            accuracy,
+            "an",
+            "accuracy",
+            "Accuracy is the share of rows that are predicted right.",
+            numeric=False,
+        ),
+        Measure(
+            "balanced_accuracy",
+            balanced_accuracy,
+            "a",
+            "balanced accuracy",
+            "Balanced accuracy is the share of each class that is found, averaged over classes.",
+            numeric=False,
+        ),
+        Measure(
+            "mae",
+            mean_absolute_error,
+            "a",
+            "mean absolute error",
+            "Mean absolute error is how far off a prediction is on average, in the target's units.",
+            numeric=True,
+        ),
+        Measure(
+            "rmse",
+            root_mean_squared_error,
+            "an",
+            "RMSE",
+            "RMSE is the root of the mean squared error, so it counts large misses heavily.",
+            numeric=True,
+        ),
     ]
 }
 

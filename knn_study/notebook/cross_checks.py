@@ -15,7 +15,7 @@ from knn_study.datasets import published_accuracy
 from knn_study.experiment import find_ties
 from knn_study.model.algorithms import USUAL, named_algorithms
 from knn_study.model.scaling import SCALERS, Scaler
-from knn_study.study.splits import split_rows
+from knn_study.notebook.variations import scaled_splits
 from knn_study.study.tensor import accuracy_tensor
 
 
@@ -29,11 +29,10 @@ def against_scikit_learn(
     X: Any, y: Any, ks: Sequence[int], seed: int = 0, repeats: int = 1
 ) -> pd.DataFrame:
     """Compare every prediction on 70/30 splits, and count the disagreements by cause."""
-    X, y = np.asarray(X), np.asarray(y)
+    jobs = [job for scaler in SCALERS for job in scaled_splits(X, y, scaler, seed, repeats)]
+    fitting = {min(int(k), len(jobs[0][0])) for k in ks}
     counts = []
-    for repeat, scaler, k, algorithm in product(range(repeats), SCALERS.values(), ks, USUAL):
-        train, test = split_rows(y, 0.7, seed, repeat)
-        (points, queries), known = scaler(X[train], X[test]), y[train]
+    for (points, known, queries), k, algorithm in product(jobs, fitting, USUAL):
         weights = _inverse_square if algorithm == "weighted" else "uniform"
         theirs = KNeighborsClassifier(k, weights=weights, algorithm="kd_tree").fit(points, known)
         differ = named_algorithms()[algorithm](points, known, queries, k) != theirs.predict(queries)
@@ -43,7 +42,7 @@ def against_scikit_learn(
         counts.append(
             {
                 "algorithm": algorithm,
-                "predictions": len(test),
+                "predictions": len(queries),
                 "different": len(ties),
                 "tie for k-th place": ties["distance"].sum(),
                 "tied weights": vote.sum(),

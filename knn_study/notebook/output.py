@@ -2,10 +2,12 @@
 
 import inspect
 import io
+import re
 from collections.abc import Callable
 from html import escape
 from pathlib import Path
 from typing import Any
+from urllib.parse import quote
 
 import pandas as pd
 from IPython.display import HTML, Image, Markdown
@@ -14,23 +16,26 @@ from matplotlib.figure import Figure
 from knn_study.tables.cells import is_number
 
 NO_MATH = '<div class="tex2jax_ignore mathjax_ignore">{}</div>'
+PAGE_HTML = "page_html"  # output metadata: what a page shows in the output's place
+UNSUPPORTED = "This run does not show:"
 
 
 def output_folder() -> Path:
-    """Where results go: the project's top level, or beside a notebook that lives elsewhere."""
+    """Where `figures/` is: the project's top level, or beside a notebook that lives elsewhere."""
     here = Path.cwd()
     return here.parent if here.name == "notebooks" else here
 
 
-def png(figure: Figure) -> bytes:
+def png(figure: Figure, dpi: int = 100) -> bytes:
     buffer = io.BytesIO()
-    figure.savefig(buffer, format="png", dpi=100, metadata={"Software": None})
+    figure.savefig(buffer, format="png", dpi=dpi, metadata={"Software": None})
     return buffer.getvalue()
 
 
 def show(figure: Figure, name: str) -> Image:
     """Write figures/NAME.png, and display it."""
-    path, picture = output_folder() / "figures" / f"{name}.png", png(figure)
+    path = output_folder() / "figures" / f"{re.sub(r'[^-A-Za-z0-9_]', '_', name)}.png"
+    picture = png(figure)
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(picture)
     return Image(picture, alt=escape(figure.get_suptitle()))
@@ -39,6 +44,17 @@ def show(figure: Figure, name: str) -> Image:
 def say(*paragraphs: str) -> Markdown:
     """Our own sentences, built from results. Use `plain` for any that quote a user's table."""
     return Markdown("\n\n".join(" ".join(text.split()) for text in paragraphs))
+
+
+def claim(holds: Any, sentence: str) -> str:
+    """The sentence, marked if the results do not bear it out. nbval then sees a changed output."""
+    return sentence if holds else f"<mark>**⚠ {UNSUPPORTED}**</mark> “{sentence}”"
+
+
+def with_link(text: str, name: str) -> HTML:
+    """A sentence that ends in the name of a file beside the notebook."""
+    link = f'<a href="{quote(name)}">{escape(name)}</a>'
+    return HTML(NO_MATH.format(f"<p>{escape(text)} {link}.</p>"))
 
 
 def plain(*paragraphs: str) -> HTML:
@@ -53,19 +69,23 @@ def source(*functions: Callable[..., Any]) -> Markdown:
 def table(frame: Any, spec: str = ".1%", folded_under: str = "") -> HTML:
     """Every row and column, so that nbval sees any change. Missing values are blank."""
     frame = pd.DataFrame(frame)
+    if frame.index.nlevels > 1:  # one column of row names can stay in view as the rest scrolls
+        frame.index = [", ".join(map(str, names)) for names in frame.index]
     with pd.option_context("display.max_colwidth", None):
         html = frame.to_html(float_format=lambda x: format(x, spec), na_rep="", border=0)
+    html = f'<div class="scroll" tabindex="0">{html}</div>'
     if folded_under:
         html = f"<details><summary>{escape(folded_under)}</summary>{html}</details>"
     return HTML(NO_MATH.format(html))
 
 
-def save_csv(frame: pd.DataFrame, name: str) -> None:
-    """Write NAME for spreadsheets, with an apostrophe before any text that they would run."""
+def save_csv(frame: pd.DataFrame, name: str) -> str:
+    """Write NAME beside the notebook, with an apostrophe before text that a spreadsheet runs."""
 
     def inert(cell: Any) -> Any:
         runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
         return f"'{cell}" if runs and not is_number(cell.strip()) else cell
 
     safe = frame.convert_dtypes().astype(object).map(inert).rename(columns=inert)
-    safe.to_csv(output_folder() / name, index=False, encoding="utf-8")
+    safe.to_csv(name, index=False, encoding="utf-8")
+    return name

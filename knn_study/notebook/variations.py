@@ -1,6 +1,6 @@
 """Experiments that spoil a table on purpose, for the notebook on kNN's variants."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -8,12 +8,23 @@ import xarray as xr
 from numpy import ndarray
 
 from knn_study.model.attribute_weights import learn_attribute_weights
-from knn_study.model.scaling import standardize
+from knn_study.model.scaling import SCALERS, standardize
+from knn_study.study.problem import Problem
 from knn_study.study.splits import split_rows
 
 Job = tuple[ndarray, ndarray, ndarray]  # train, targets, queries
 Model = Callable[[ndarray, ndarray, ndarray], ndarray]
 Spoil = Callable[[Job, Any, np.random.Generator], Job]
+
+
+def scaled_splits(X: Any, y: Any, scaler: str, seed: int, repeats: int) -> Iterator[Job]:
+    """The tensor's plain 70/30 splits, as the helper's functions take them."""
+    problem = Problem.of(X, y)
+    values, labels = problem.features.values, problem.targets.decode(problem.targets.values)
+    splitter = problem.splitter(seed)
+    for train, test in (splitter.split(0.7, repeat) for repeat in range(repeats)):
+        points, queries = problem.features.place(values[train], values[test], SCALERS[scaler])
+        yield points, labels[train], queries
 
 
 def add_noise_columns(job: Job, count: int, random: np.random.Generator) -> Job:
@@ -54,7 +65,8 @@ def sweep(
     seed: int,
 ) -> xr.DataArray:
     """Accuracy by amount x model x repeat, on standardized 70/30 splits changed by `spoil`."""
-    X, y, scores = np.asarray(X), np.asarray(y), np.empty((len(amounts), len(models), repeats))
+    X, y = np.asarray(X), np.asarray(y)
+    scores = np.empty((len(amounts), len(models), repeats))
     for repeat in range(repeats):
         train, test = split_rows(y, 0.7, seed, repeat)
         points, queries = standardize(X[train], X[test])

@@ -2,6 +2,7 @@
 
 import asyncio
 import os
+import re
 import signal
 import tempfile
 from collections.abc import Mapping, Sequence
@@ -15,12 +16,12 @@ from jupyter_client import AsyncKernelManager
 from jupyter_client.kernelspec import KernelSpecManager
 from nbclient import NotebookClient
 from nbformat import NotebookNode
-from papermill.iorw import load_notebook_node
-from papermill.parameterize import parameterize_notebook
 from tqdm import tqdm
 
 from knn_study.datasets import bundled
-from knn_study.publish.page import to_html
+from knn_study.publish.page import PAGES, to_html
+
+_SETTING = r"^(?P<name>[A-Z_]+) = .*?(?P<comment>  # .*)?$"
 
 
 def make_report(
@@ -29,11 +30,15 @@ def make_report(
     """Return the executed notebooks, and the files that were written to `out`."""
     out.mkdir(parents=True, exist_ok=True)
     with tempfile.TemporaryDirectory(prefix=".unfinished-", dir=out) as folder:
-        stage, notebooks = Path(folder), []
+        stage = Path(folder)
+        pages = [page for page in PAGES if page in names or (out / f"{page}.html").exists()]
+        notebooks = []
         for name in names:
-            notebook = execute(name, parameters, stage)
+            notebook = nbformat.read(bundled("notebooks") / f"{name}.ipynb", as_version=4)
+            set_parameters(notebook, parameters)
+            execute(notebook, stage, name)
             nbformat.write(notebook, stage / f"{name}.ipynb")
-            (stage / f"{name}.html").write_text(to_html(notebook), encoding="utf-8")
+            (stage / f"{name}.html").write_text(to_html(notebook, name, pages), encoding="utf-8")
             notebooks.append(notebook)
         moves = {file: out / file.relative_to(stage) for file in sorted(stage.rglob("*.*"))}
         protect(inputs, list(moves.values()))
@@ -53,11 +58,20 @@ def protect(inputs: Sequence[Path], destinations: Sequence[Path]) -> None:
             )
 
 
-def execute(name: str, parameters: Mapping[str, Any], folder: Path) -> NotebookNode:
-    path = bundled("notebooks") / f"{name}.ipynb"
-    notebook = nbformat.read(path, as_version=4)
-    if parameters:
-        notebook = parameterize_notebook(load_notebook_node(str(path)), dict(parameters))
+def set_parameters(notebook: NotebookNode, parameters: Mapping[str, Any]) -> None:
+    """Rewrite the settings cell, so that it shows the values that ran."""
+
+    def assign(line: re.Match[str]) -> str:
+        if line["name"] not in parameters:
+            return line[0]
+        return f"{line['name']} = {parameters[line['name']]!r}{line['comment'] or ''}"
+
+    for cell in notebook.cells:
+        if "parameters" in cell.metadata.get("tags", []):
+            cell.source = re.sub(_SETTING, assign, cell.source, flags=re.M)
+
+
+def execute(notebook: NotebookNode, folder: Path, name: str = "") -> NotebookNode:
     # With no kernel folders to search, "python3" can only mean this very Python.
     kernel = AsyncKernelManager(kernel_spec_manager=KernelSpecManager(kernel_dirs=[]))
     cells = sum(cell.cell_type == "code" for cell in notebook.cells)

@@ -25,6 +25,10 @@ class Estimate(NamedTuple):
     def interval(self) -> tuple[float, float]:
         return self.low, self.high
 
+    @property
+    def could_be_zero(self) -> bool:
+        return self.low <= 0 <= self.high
+
     def __format__(self, spec: str) -> str:
         """`.1%` gives percentages, `+.1p` percentage points, and any other spec plain numbers."""
         factor, unit = 1, ""

@@ -50,6 +50,10 @@ class Recommendation:
     def beats_baseline(self) -> bool:
         return self.gain.low > 0
 
+    @property
+    def expected(self) -> Estimate:
+        return Estimate(self.accuracy, *self.interval)
+
     def predict(self, rows: Any) -> pd.Series:
         """Predict new rows from the whole table. A DataFrame's columns are matched by name."""
         problem = self.held_out.problem

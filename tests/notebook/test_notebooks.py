@@ -11,6 +11,8 @@ from pathlib import Path
 import nbformat
 import pytest
 
+from knn_study.notebook.output import UNSUPPORTED
+
 ROOT = Path(__file__).parents[2]
 EACH = pytest.mark.parametrize("name", ["knn_report", "knn_variants", "your_data"])
 
@@ -24,12 +26,12 @@ def code_cells(name):
 
 
 @EACH
-def test_every_cell_has_its_output(name):
+def test_every_cell_has_run_and_every_claim_holds(name):
     for count, cell in enumerate(code_cells(name), 1):
         assert cell.execution_count == count
-        assert bool(cell.outputs) == isinstance(ast.parse(cell.source).body[-1], ast.Expr), (
-            cell.source
-        )
+        statements = list(ast.walk(ast.parse(cell.source)))
+        assert not any(isinstance(statement, ast.Assert) for statement in statements)
+        assert UNSUPPORTED not in str(cell.outputs)
         assert "NBVAL" not in cell.source and "nbval" not in str(cell.metadata)
         assert all(
             out.output_type != "error" and out.get("name") != "stderr" for out in cell.outputs
@@ -46,23 +48,27 @@ def test_rerunning_a_cell_cannot_change_what_another_cell_defined(name):
         for s in scope.get_symbols()
         if s.is_assigned() or s.is_imported()
     )
-    assert {name for name, count in defined.items() if count > 1} <= {"figure"}
+    assert {name for name, count in defined.items() if count > 1} <= {"figure", "title", "guess"}
 
 
-@pytest.mark.parametrize("changed", [False, True])
-def test_nbval_fails_when_one_accuracy_changes(tmp_path, changed):
-    report = notebook("knn_report")
-    tensors = next(i for i, cell in enumerate(report.cells) if cell.source.startswith("tensors ="))
-    appendix = next(cell for cell in report.cells if 'folded_under="iris"' in cell.source)
-    setup = [cell for cell in report.cells if cell.cell_type == "code"][:3]
-    report.cells = [*setup, *report.cells[tensors : tensors + 2], appendix]
-    if changed:
-        data = appendix.outputs[0].data
+@pytest.mark.parametrize("change", ["nothing", "an accuracy", "a claim"])
+def test_nbval_fails_when_an_output_changes(tmp_path, change):
+    cells = code_cells("knn_report")
+    tensors = next(cell for cell in cells if cell.source.startswith("tensors ="))
+    reading = next(cell for cell in cells if "readings.lines" in cell.source)
+    if change == "an accuracy":  # in the first of the appendix's three tables
+        data = cells[-1].outputs[0].data
         data["text/html"] = re.sub(r"<td>9(\d\.\d%)", r"<td>8\1", data["text/html"], count=1)
+    if change == "a claim":
+        reading.source = reading.source.replace(
+            "(tensors)", "(tensors | {'wine': tensors['winequality']})"
+        )
+    report = notebook("knn_report")
+    report.cells = [*cells[:4], tensors, reading, cells[-1]]
     nbformat.write(report, tmp_path / "short.ipynb")
     command = [sys.executable, "-m", "pytest", "--nbval", "--nbval-current-env", "short.ipynb"]
     done = subprocess.run(command, cwd=tmp_path, capture_output=True, text=True)
-    assert ("1 failed, 5 passed" if changed else "6 passed") in done.stdout, done.stdout
+    assert ("7 passed" if change == "nothing" else "1 failed, 6 passed") in done.stdout, done.stdout
 
 
 def test_the_readme_repeats_the_checked_findings():

@@ -1,4 +1,5 @@
 import os
+import re
 import shutil
 import signal
 import subprocess
@@ -112,19 +113,22 @@ def test_a_mistake_gives_one_line(tmp_path, arguments, cause):
 
 def test_a_numeric_target_with_groups(tmp_path):
     X, _ = load_dataset("wine")
-    X.assign(site=X.index // 4).to_csv(tmp_path / "wine.csv", index=False)
+    X.assign(site=X.index // 4, proline=X["proline"] * 1e4, big=X["proline"] * 1e4).to_csv(
+        tmp_path / "wine.csv", index=False
+    )
     done = knn_report("wine.csv", "--target", "proline", "--groups", "site", folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "mean absolute error" in done.stdout
     assert "mae" in pd.read_csv(tmp_path / "report/accuracy_tensor.csv")
-    assert "12 usable columns" in (tmp_path / "report/your_data.html").read_text("utf-8")
+    page = (tmp_path / "report/your_data.html").read_text("utf-8")
+    assert "13 usable columns" in page and "Lower is better" in page
+    assert "<title>Predicting proline from wine.csv</title>" in page
+    assert "2,780,000 to 16,800,000" in page and not re.search(r"\de\+0\d[ <]", page)
+    assert "winequality" not in page
 
 
 def test_all_runs_the_three_notebooks(tmp_path, monkeypatch):
-    def title_only(name, parameters, folder):
-        return nbformat.v4.new_notebook(cells=[nbformat.v4.new_markdown_cell(f"# {name}")])
-
-    monkeypatch.setattr(report, "execute", title_only)
+    monkeypatch.setattr(report, "execute", lambda *arguments: None)
     monkeypatch.setattr(sys, "argv", ["knn-report", "--all", "--out", str(tmp_path)])
     cli.main()
     pages = sorted(page.stem for page in tmp_path.glob("*.html"))

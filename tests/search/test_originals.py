@@ -43,7 +43,8 @@ def with_edit(tmp_path, python):
     def run(old, new, program):
         assert HELPER.count(old) == 1
         (tmp_path / "knn_helpers.py").write_text(HELPER.replace(old, new), "utf-8")
-        return python(program, cwd=tmp_path, env=os.environ | {"PYTHONPATH": str(tmp_path)})
+        folders = os.pathsep.join([str(tmp_path), str(Path(knn_helpers.__file__).parent)])
+        return python(program, cwd=tmp_path, env=os.environ | {"PYTHONPATH": folders})
 
     return run
 

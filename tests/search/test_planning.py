@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 from knn_helpers import build_index, weighted_knn
-from knn_search import Index, neighbourhoods, routes, scan
+from knn_search import Index, neighbourhoods, routes, scan, tree
 from knn_search.routes import Job
 
 RANDOM = np.random.default_rng(0)
@@ -47,6 +47,11 @@ def test_tree_or_scan(warm, distance, rows, queries, columns, directions, expect
     assert route_for(train, queries, distance=distance) == expected
 
 
+def test_few_columns_need_no_trial_tree(warm, spy):
+    trials = spy(tree, "likely_share")
+    assert route_for(RANDOM.normal(size=(20_000, 4)), 4000) == "Tree" and not trials
+
+
 def test_tiny_jobs_and_huge_k_skip_the_kernels(warm):
     train = RANDOM.normal(size=(1000, 3))
     assert route_for(train[:20], 20) == "plain"
@@ -76,8 +81,8 @@ def test_small_jobs_and_questions_are_not_counted(cold):
 
 
 def test_fitting_builds_only_for_a_large_table(cold):
-    for rows, built in [(9000, False), (11_000, True)]:
-        index = build_index(RANDOM.normal(size=(rows, 3)))
+    for rows, built in [(9900, False), (11_000, True)]:
+        index = build_index(RANDOM.normal(size=(rows, 30)))
         index.prepare(5)
         assert (index.routes.built is not None) == built
 

@@ -242,3 +242,12 @@ def test_a_dask_cluster_gives_the_same_tensor_although_a_worker_dies(tmp_path):
     assert not (tmp_path / f"worker {os.getpid()}").exists()
     xr.testing.assert_identical(whole, accuracy_tensor(X, y, repeats=3))
     xr.testing.assert_identical(survived, whole.sel(scaler=["none"]))
+
+
+def test_a_constant_target_is_predicted_exactly_at_every_k():
+    assert accuracy_tensor(IRIS[0], np.full(150, 0.1), [0.7], [3, 7, 20]).max() == 0
+
+
+def test_ties_for_a_few_queries_count_only_k_neighbours():
+    ties = find_ties([[1], [2], [3]], list("aba"), [[0]], 2)
+    assert ties.to_numpy().tolist() == [[True, False]]

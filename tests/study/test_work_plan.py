@@ -60,6 +60,13 @@ def test_small_splits_and_scalers_are_searched_as_one_stack(spy):
     assert len(sweeps) == 2
 
 
+def test_a_large_tables_splits_are_searched_one_by_one(spy):
+    searches = spy(Index, "search")
+    X = np.random.default_rng(0).random((9000, 2))
+    accuracy_tensor(X, X[:, 0] > 0.5, [0.7], scalers=["none"], repeats=2)
+    assert [len(arguments[0].train) for arguments in searches] == [1, 1]
+
+
 @pytest.mark.parametrize(
     "algorithm", [weighted_knn, partial(knn, weigh=lambda squared: np.exp(-squared))]
 )

@@ -5,7 +5,6 @@ from knn_study.notebook.plots.geometry import (
     neighbours,
     regression,
     scatter_sets,
-    sliders,
     surfaces,
     voronoi,
 )
@@ -31,7 +30,6 @@ __all__ = [
     "neighbours",
     "regression",
     "scatter_sets",
-    "sliders",
     "surfaces",
     "voronoi",
 ]

@@ -15,21 +15,24 @@ from scipy.spatial import Voronoi
 import knn_helpers as knn
 from knn_study.model.algorithms import USUAL, named_algorithms
 from knn_study.model.scaling import SCALERS
-from knn_study.notebook.output import png
 from knn_study.notebook.plots.style import (
     FIXED,
     GREY,
     ORANGE,
     class_colours,
+    panel_row,
     panels,
     scatter_classes,
     shared_legend,
 )
 
+PIXELS = 260  # along each side of a decision surface
+SURFACE_ALPHA = 0.25
+
 
 def scatter_sets(sets: Mapping[str, tuple[pd.DataFrame, pd.Series]], title: str) -> Figure:
     """Each set is two columns and their labels."""
-    figure, grid = panels(title, 1, len(sets), 3.9)
+    figure, grid = panel_row(title, len(sets), 3.9)
     for axes, (name, (X, y)) in zip(grid, sets.items()):
         scatter_classes(axes, X, y, size=24 if len(y) < 500 else 13, alpha=0.85)
         axes.set(title=name, xlabel=X.columns[0], ylabel=X.columns[1])
@@ -69,7 +72,8 @@ def neighbours(
     X: pd.DataFrame, y: Any, query: Any, ks: Sequence[int], algorithm: str, title: str
 ) -> Figure:
     """A panel for each k. A line's width is that neighbour's share of the vote."""
-    points, query = X.to_numpy(), np.asarray(query, float)
+    points = X.to_numpy()
+    query = np.asarray(query, float)
     figure, grid = panels(title, 1, len(ks), 4.8, 4.5 * len(ks) + 1.5)
     reach = 1.7 * np.sqrt(knn.nearest(points, [query], max(ks))[0].max())
     for axes, k in zip(grid, ks):
@@ -78,7 +82,7 @@ def neighbours(
         weights = named_algorithms()[algorithm](points, y, [query], k, combine=_their_weights)[0]
         for row, share in zip(rows[0], weights / weights.sum()):
             axes.plot(*np.c_[query, points[row]], color=GREY, lw=0.6 + 5 * share, zorder=1)
-            away = (points[row] - query) / np.linalg.norm(points[row] - query)
+            away = (points[row] - query) / (np.linalg.norm(points[row] - query) or 1)
             axes.annotate(
                 f"{share:.0%}",
                 points[row],
@@ -100,31 +104,54 @@ def neighbours(
     return figure
 
 
-def _paint(axes: Axes, X: pd.DataFrame, y: Any, k: int, scaler: str, algorithm: str) -> None:
-    points, (classes, codes) = X.to_numpy(), np.unique(y, return_inverse=True)
-    pad = 0.06 * np.ptp(points, axis=0)
-    (left, bottom), (right, top) = points.min(axis=0) - pad, points.max(axis=0) + pad
-    pixels = np.stack(
-        np.meshgrid(np.linspace(left, right, 260), np.linspace(bottom, top, 260)), axis=-1
-    )
-    train, queries = SCALERS[scaler](points, pixels.reshape(-1, 2))
-    painted = named_algorithms()[algorithm](train, codes, queries, k).reshape(pixels.shape[:2])
-    palette: dict[str, Any] = {
-        "cmap": ListedColormap(class_colours(len(classes))),
-        "vmin": 0,
-        "vmax": len(classes) - 1,
-    }
-    axes.imshow(
-        painted,
-        extent=(left, right, bottom, top),
-        origin="lower",
-        aspect="auto",
-        alpha=0.25,
-        **palette,
-    )
-    scatter_classes(axes, points, y, size=16)
+def _extent(X: pd.DataFrame) -> tuple[float, float, float, float]:
+    """Left, right, bottom and top."""
+    pad = 0.06 * (X.max() - X.min())
+    (left, bottom), (right, top) = X.min() - pad, X.max() + pad
+    return left, right, bottom, top
+
+
+def surface(X: pd.DataFrame, y: Any, k: int, scaler: str, algorithm: str) -> ndarray:
+    """The place among the sorted classes of kNN's answer at each pixel, from the bottom up."""
+    left, right, bottom, top = _extent(X)
+    across, up = np.meshgrid(np.linspace(left, right, PIXELS), np.linspace(bottom, top, PIXELS))
+    train, queries = SCALERS[scaler](X.to_numpy(), np.c_[across.ravel(), up.ravel()])
+    labels = np.asarray(y, str)
+    answers = named_algorithms()[algorithm](train, labels, queries, k)
+    return np.reshape(np.searchsorted(np.unique(labels), answers), across.shape)
+
+
+def _draw_rows(axes: Axes, X: pd.DataFrame, y: Any) -> None:
+    left, right, bottom, top = _extent(X)
+    scatter_classes(axes, X, y, size=16)
     axes.set(xlabel=X.columns[0], ylabel=X.columns[1], xlim=(left, right), ylim=(bottom, top))
     axes.grid(False)
+
+
+def _paint(axes: Axes, X: pd.DataFrame, y: Any, k: int, scaler: str, algorithm: str) -> None:
+    classes = len(set(y))
+    axes.imshow(
+        surface(X, y, k, scaler, algorithm),
+        ListedColormap(class_colours(classes)),
+        extent=_extent(X),
+        origin="lower",
+        aspect="auto",
+        alpha=SURFACE_ALPHA,
+        vmin=0,
+        vmax=classes - 1,
+    )
+    _draw_rows(axes, X, y)
+
+
+def bare_plane(X: pd.DataFrame, y: Any, area: tuple[float, float, float, float]) -> Figure:
+    """The rows and axes on a clear ground, to lay over a surface that fills `area`."""
+    figure, (axes,) = panels("", 1, 1, 4.2, 4)
+    figure.set_layout_engine("none")
+    figure.patch.set_alpha(0)
+    axes.set(position=area, facecolor="none")
+    _draw_rows(axes, X, y)
+    figure.legend(loc="lower center", ncols=3, frameon=False, columnspacing=0.6, handletextpad=0)
+    return figure
 
 
 def surfaces(
@@ -160,31 +187,6 @@ def voronoi(X: pd.DataFrame, y: Any, title: str) -> Figure:
     axes.set_aspect(1)
     shared_legend(figure, axes)
     return figure
-
-
-def sliders(X: pd.DataFrame, y: Any) -> None:
-    """Display a decision surface that follows three sliders."""
-    import ipywidgets as widgets
-    from IPython.display import display
-
-    options = {"continuous_update": False, "layout": {"width": "420px"}}
-    k = widgets.IntSlider(5, 1, min(100, len(X)), description="k", **options)
-    scaler = widgets.SelectionSlider(
-        options=list(SCALERS), value="standardize", description="scaler", **options
-    )
-    algorithm = widgets.SelectionSlider(options=list(USUAL), description="algorithm", **options)
-    picture = widgets.Image(format="png", width=650)
-
-    def redraw(change: object = None) -> None:
-        picture.value = png(
-            surfaces(X, y, [k.value], f"Scaler: {scaler.value}", scaler.value, [algorithm.value])
-        )
-
-    for slider in (k, scaler, algorithm):
-        slider.observe(redraw, "value")
-    redraw()
-    bundle = widgets.VBox([k, scaler, algorithm, picture])._repr_mimebundle_()
-    display({**bundle, "text/plain": "Run this cell in JupyterLab to get the sliders."}, raw=True)
 
 
 def regression(x: ndarray, y: ndarray, k: int, title: str) -> Figure:

@@ -17,14 +17,18 @@ from knn_study.notebook.plots.style import (
     MARKERS,
     OTHERS,
     as_percent,
+    as_quantity,
     colours,
     drawable,
+    panel_row,
     panels,
     shared_legend,
 )
+from knn_study.numbers import spec_for
 from knn_study.study.intervals import Estimate
 
 AXIS_TITLES = {"proportion": "training proportion"}
+LETTERS_ACROSS = 90  # what fits a row of heatmap cells
 
 
 def _measure(tensor: xr.DataArray) -> tuple[str, bool]:
@@ -37,21 +41,13 @@ def heatmaps(tensor: xr.DataArray, title: str) -> Figure:
     """One panel for each scaler and algorithm, all on one colour scale."""
     name, share = _measure(tensor)
     mean = tensor.mean("repeat")
-    # Three digits fit a cell, so errors are shown in a unit that makes them three digits.
-    top = float(mean.max()) or 1
-    power = -2 if share else 0 if 0.1 <= top < 1000 else 3 * int(np.floor(np.log10(top) / 3))
-    mean, unit = mean / 10.0**power, "%" if share else f"× {10.0**power:,g}" if power else ""
-    spec = ".1f" if share or mean.max() >= 10 else ".2f"
-    spec = (
-        ".0f"
-        if not share and mean.max() >= 100
-        else ".3f"
-        if not share and mean.max() < 1
-        else spec
-    )
+    mean = 100 * mean if share else mean
+    spec = ".1f" if share else spec_for(float(mean.median()), 3)
     rows, columns = mean.sizes["scaler"], mean.sizes["algorithm"]
-    height = 1.1 + rows * (0.45 + 0.3 * mean.sizes["k"])
-    figure, grid = panels(title, rows, columns, height, sharex=True, sharey=True)
+    letters = columns * mean.sizes["proportion"] * len(format(float(mean.max()), spec))
+    layout = (rows, columns) if letters <= LETTERS_ACROSS else (rows * columns, 1)
+    height = 1.1 + layout[0] * (0.45 + 0.3 * mean.sizes["k"])
+    figure, grid = panels(title, *layout, height, sharex=True, sharey=True)
     look = {
         "vmin": float(mean.min()),
         "vmax": float(mean.max()),
@@ -71,7 +67,8 @@ def heatmaps(tensor: xr.DataArray, title: str) -> Figure:
         axes.set(xlabel="training proportion", ylabel="k")
         axes.grid(False)
         axes.label_outer()
-    figure.colorbar(image, ax=grid, label=f"{name} ({unit})" if unit else name, aspect=35, pad=0.02)
+    label = f"{name} (%)" if share else f"{name} (lower is better)"
+    as_quantity(figure.colorbar(image, ax=grid, label=label, aspect=35, pad=0.02).ax.yaxis)
     return figure
 
 
@@ -86,7 +83,7 @@ def curves(
 ) -> Figure:
     """A panel a tensor and a line for each `by`. Bands hold the middle 80% of the splits."""
     width = 10 if len(tensors) > 1 else 8
-    figure, grid = panels(title, 1, len(tensors), 4, width, sharey=sharey)
+    figure, grid = panel_row(title, len(tensors), 4, width, sharey=sharey)
     for axes, (panel, tensor) in zip(grid, tensors.items()):
         names, (measure, share) = tensor[by].values.tolist(), _measure(tensor)
         for place, (name, colour) in enumerate(zip(names, colours(names))):
@@ -116,10 +113,11 @@ def curves(
         elif tensor[x].dtype.kind == "i":
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
         if share:
-            axes.yaxis.set_major_locator(MaxNLocator(7, steps=[1, 2, 5, 10]))
             as_percent(axes.yaxis)
+        else:
+            as_quantity(axes.yaxis)
         axes.set(title=panel, xlabel=AXIS_TITLES.get(x, x))
-    grid[0].set_ylabel(measure)
+    grid[0].set_ylabel(measure if share else f"{measure} (lower is better)")
     shared_legend(figure, grid[0])
     return figure
 
@@ -130,7 +128,7 @@ def gaps(groups: Mapping[str, Mapping[str, Estimate]], title: str, label: str) -
     figure, grid = panels(title, 1, len(groups), 1.6 + 0.33 * rows, sharex=True, sharey=True)
     for axes, (panel, estimates) in zip(grid, groups.items()):
         for name, found in estimates.items():
-            clear = found.low > 0 or found.high < 0
+            clear = not found.could_be_zero
             axes.plot([100 * found.low, 100 * found.high], [name] * 2, color=OTHERS[0])
             axes.plot(
                 100 * found.mean, name, "o", color=OTHERS[0], mfc=OTHERS[0] if clear else "white"
@@ -166,7 +164,6 @@ def agreement(table: pd.DataFrame, title: str) -> Figure:
         axes.axline([rows["ours"].mean()] * 2, slope=1, color=GREY, linestyle="--", label="equal")
         axes.set(title=name, xlabel="our mean accuracy")
         for axis in (axes.xaxis, axes.yaxis):
-            axis.set_major_locator(MaxNLocator(6, steps=[1, 5, 10]))
             as_percent(axis)
     grid[0].set_ylabel("published accuracy")
     grid[0].legend()
@@ -208,5 +205,7 @@ def errors(predictions: pd.DataFrame, title: str) -> Figure:
     right.hist(shown["predicted"] - shown["truth"], bins=40, color=BLUE)
     right.set(xlabel="predicted minus true", ylabel="rows")
     for axes in (left, right):
-        axes.locator_params(nbins=6)
+        axes.locator_params(nbins=4)
+        as_quantity(axes.xaxis)
+        as_quantity(axes.yaxis)
     return figure

@@ -10,7 +10,9 @@ import seaborn as sns
 from matplotlib import font_manager
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
-from matplotlib.ticker import PercentFormatter
+from matplotlib.ticker import MaxNLocator, PercentFormatter
+
+from knn_study.numbers import written
 
 BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = (
     "#0072B2",
@@ -24,6 +26,7 @@ BLUE, ORANGE, GREEN, PINK, SKY, RED, GREY = (
 FIXED = {
     "classical": BLUE,
     "weighted": RED,
+    "inverse": SKY,
     "none": PINK,
     "normalize": ORANGE,
     "standardize": GREEN,
@@ -60,6 +63,18 @@ def panels(
     return figure, figure.subplots(rows, columns, squeeze=False, **options).ravel()
 
 
+def panel_row(
+    title: str, count: int, height: float, width: float = 10, **options: Any
+) -> tuple[Figure, np.ndarray]:
+    """Up to three panels side by side. More take further rows."""
+    columns = 2 if count == 4 else min(count, 3)
+    rows = -(-count // columns)
+    figure, grid = panels(title, rows, columns, height + (rows - 1) * 3.2, width, **options)
+    for spare in grid[count:]:
+        spare.remove()
+    return figure, grid[:count]
+
+
 def colours(names: Sequence[Any]) -> list[Any]:
     """Scalers and algorithms keep their own colour everywhere; numbers get an ordered scale."""
     if all(isinstance(name, int) for name in names):
@@ -89,13 +104,21 @@ def scatter_classes(axes: Axes, points: Any, labels: Any, size: float = 22, **op
 
 def shared_legend(figure: Figure, axes: Axes, title: str | None = None) -> None:
     handles, labels = axes.get_legend_handles_labels()
+    columns = min(len(labels), 7)
     figure.legend(
-        handles, labels, title=title, loc="outside lower center", ncols=len(labels), frameon=False
+        handles, labels, title=title, loc="outside lower center", ncols=columns, frameon=False
     )
 
 
 def as_percent(axis: Any) -> None:
-    axis.set_major_formatter(PercentFormatter(1, decimals=0))
+    """Call it once everything is drawn."""
+    axis.set_major_locator(MaxNLocator(6, steps=[1, 2, 5, 10]))
+    whole = np.ptp(axis.get_view_interval()) > 0.03  # so the ticks are whole points apart
+    axis.set_major_formatter(PercentFormatter(1, decimals=0 if whole else None))
+
+
+def as_quantity(axis: Any) -> None:
+    axis.set_major_formatter(lambda value, _: written(value, 10))
 
 
 def drawable(name: Any, longest: int = 22) -> str:
