@@ -12,8 +12,15 @@ LARGEST = 1e150  # squares of differences, and their sums, stay inside float64
 SMALLEST_SQUARE = 1e-290  # below this, a square loses digits or its reciprocal's sum overflows
 
 
+def as_pandas(table: Any) -> Any:
+    """polars and Arrow tables and columns become pandas'. Anything else stays as it is."""
+    is_arrow = hasattr(table, "__arrow_c_stream__") or hasattr(table, "__arrow_c_array__")
+    return table.to_pandas() if is_arrow and hasattr(type(table), "to_pandas") else table
+
+
 def as_table(table: Any, name: str) -> ndarray:
     """A C-ordered float64 table of finite numbers. Errors count rows and columns from 0."""
+    table = as_pandas(table)
     try:
         cells = table.to_numpy() if hasattr(table, "columns") else np.asarray(table)
     except ValueError:
@@ -64,6 +71,7 @@ def _is_missing(cell: Any) -> bool:
 
 def as_tables(train: Any, queries: Any) -> tuple[ndarray, ndarray]:
     """Both tables as arrays. If both are DataFrames, their columns are matched by name."""
+    train, queries = as_pandas(train), as_pandas(queries)
     if hasattr(train, "columns") and hasattr(queries, "columns"):
         queries = match_columns(queries, list(train.columns))
     train, queries = as_table(train, "train"), as_table(queries, "queries")

@@ -22,6 +22,7 @@ SUITES: dict[str, Callable[[], Iterator[Result]]] = {
     "recommend": study.recommending,
     "weights": models.attribute_weights,
     "first-calls": processes.first_calls,
+    "awkward": processes.awkward_tables,
     "tables": processes.tables,
 }
 

@@ -9,6 +9,8 @@ from collections.abc import Iterator
 from functools import partial
 from pathlib import Path
 
+import numpy as np
+import openpyxl
 import pandas as pd
 
 from benchmarks.harness import Result, blobs, race
@@ -46,11 +48,13 @@ FIRST_CALLS = {
 }
 
 
-def measure(job: str, arguments: list[str], **environment: str) -> Result:
+def measure(job: str, arguments: list[str], status: int = 0, **environment: str) -> Result:
     """Seconds (as the program prints them, if it does), and its largest process's peak memory."""
     # A child starts from its parent's peak, so a small Python in between does the measuring.
     between = (
-        "import resource, subprocess, sys; subprocess.run(sys.argv[1:], check=True); "
+        "import resource, subprocess, sys; "
+        "done = subprocess.run(sys.argv[1:], stderr=subprocess.DEVNULL); "
+        f"assert done.returncode == {status}, done; "
         "print(resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss)"
     )
     start = time.perf_counter()
@@ -73,7 +77,7 @@ def first_calls() -> Iterator[Result]:
         yield measure(job, timed(setup, call))
     with tempfile.TemporaryDirectory() as empty:
         compiling = timed("import knn_search", "knn_search.warm_up()")
-        yield measure("compiling, once an install", compiling, NUMBA_CACHE_DIR=empty)
+        yield measure("compiling, once an install", compiling, 0, NUMBA_CACHE_DIR=empty)
 
 
 def tables() -> Iterator[Result]:
@@ -102,3 +106,33 @@ def tables() -> Iterator[Result]:
             if rows <= 200_000:
                 command = ["-m", "knn_study.cli", str(clean), "--out", f"{folder}/report"]
                 yield measure(f"knn-report, {rows:,} × 20", command)
+
+
+def awkward_tables() -> Iterator[Result]:
+    """The command on the shapes that cost most, and on those that it should refuse at once."""
+    random = np.random.default_rng(0)
+    with tempfile.TemporaryDirectory() as folder:
+        file = Path(folder, "table.csv")
+
+        def command(job: str, path: Path, status: int = 0) -> Result:
+            return measure(job, ["-m", "knn_study.cli", str(path), "--out", f"{folder}/r"], status)
+
+        X, y = blobs(200, 9999)
+        pd.DataFrame(X.round(3)).add_prefix("x").assign(label=y).to_csv(file, index=False)
+        yield command("200 × 10,000", file)
+        for rows in (5_000, 25_000):
+            codes = pd.DataFrame(random.integers(30, size=(rows, 300))).add_prefix("c")
+            table = codes.map("v{}".format).assign(label=(codes["c0"] + codes["c1"]) // 20)
+            table.to_csv(file, index=False)
+            yield command(f"{rows:,} × 300 categories of 30 levels", file)
+        notes = [f"note number {row}" for row in range(50_000)]
+        pd.DataFrame(blobs(50_000, 5)[0]).add_prefix("x").assign(n=notes).to_csv(file, index=False)
+        yield command("refusing a target of free text, 50,000 rows", file, 2)
+        file.write_text("1.5," * 10_000_000)
+        yield command("refusing one line of 40 MB", file, 2)
+        book = openpyxl.Workbook()
+        for row in [["x", "y"], [1.5, "a"], [2.5, "b"]]:
+            book.active.append(row)
+        book.active["AT1048576"] = "stray"
+        book.save(file.with_suffix(".xlsx"))
+        yield command("refusing a workbook with one far cell", file.with_suffix(".xlsx"), 2)

@@ -4,27 +4,45 @@ numba's cache misses edits to a callee in another file: after changing this file
 vectors.py, delete knn_search/__pycache__.
 """
 
+import pickle
 from collections.abc import Callable
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 import numba
 import numpy as np
+from numba.core.caching import FunctionCache
 from numpy import ndarray
 
 # A helper allocates nothing, so it can do without the atomic reference counting on its arguments.
 inline = partial(numba.njit, forceinline=True, error_model="numpy", _nrt=False)
 
 
+class _ForgivingCache(FunctionCache):
+    """A cache that was cut short is rebuilt, and one that cannot be written is done without."""
+
+    def load_overload(self, *signature: Any) -> Any:
+        try:
+            return super().load_overload(*signature)
+        except (EOFError, pickle.UnpicklingError):
+            with suppress(OSError):
+                self.flush()
+            return None
+
+    def save_overload(self, *compiled: Any) -> None:
+        with suppress(OSError, EOFError, pickle.UnpicklingError):
+            super().save_overload(*compiled)
+
+
 def kernel(**options: Any) -> Callable[[Any], Any]:
     """Serial and free of the GIL, which unlike `parallel=True` survives threads and forks."""
 
     def compile_lazily(function: Any) -> Any:
-        jit = partial(numba.njit, function, nogil=True, error_model="numpy", **options)
-        try:
-            return jit(cache=True)
-        except RuntimeError:  # nowhere to write the cache
-            return jit()
+        compiled = numba.njit(function, nogil=True, error_model="numpy", **options)
+        with suppress(RuntimeError):  # nowhere to write the cache
+            compiled._cache = _ForgivingCache(function)
+        return compiled
 
     return compile_lazily
 

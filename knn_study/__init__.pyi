@@ -12,5 +12,5 @@ from .study.intervals import estimate as estimate
 from .study.recommendation import recommend as recommend
 from .study.splits import split_rows as split_rows
 from .study.tensor import accuracy_tensor as accuracy_tensor
-from .tables.reader import read_new_rows as read_new_rows
+from .tables.new_rows import read_new_rows as read_new_rows
 from .tables.reader import read_table as read_table

@@ -1,6 +1,7 @@
 """knn-report: the study as a finished report, on the bundled data or on your own table."""
 
 import argparse
+import signal
 import sys
 from pathlib import Path
 from typing import Any, NoReturn
@@ -8,6 +9,9 @@ from typing import Any, NoReturn
 from knn_study.model.measures import MEASURES
 
 NOTEBOOKS = ["knn_report", "knn_variants", "your_data"]
+_SIGNALS = [
+    getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
+]
 
 
 class _Parser(argparse.ArgumentParser):
@@ -23,7 +27,7 @@ def _parser() -> _Parser:
         nargs="?",
         type=Path,
         metavar="TABLE",
-        help="CSV, TSV, text or xlsx; without it, the bundled study runs",
+        help="CSV, text, xlsx, ARFF or Parquet; without it, the bundled study runs",
     )
     add(
         "--target",
@@ -63,12 +67,28 @@ def _parser() -> _Parser:
     add("--decimal", choices=[".", ","], metavar="MARK", help="a point or a comma")
     add("--encoding", help="such as cp1250")
     add("--sheet", metavar="NAME")
+    add(
+        "--missing",
+        action="append",
+        metavar="TEXT",
+        help="a cell that marks a gap, in place of the usual ones; may be repeated",
+    )
+    add = parser.add_argument_group("about NEW_TABLE").add_argument
+    add("--new-sheet", metavar="NAME")
+    add(
+        "--accept",
+        action="append",
+        default=[],
+        metavar="COLUMN",
+        help="predict although this column does not fit the table's; may be repeated",
+    )
     return parser
 
 
 def _parameters(given: argparse.Namespace) -> dict[str, Any]:
     """The settings of your_data.ipynb. The files are read once here, so that mistakes fail fast."""
-    from knn_study.tables.reader import read_new_rows, read_table
+    from knn_study.tables.new_rows import read_new_rows
+    from knn_study.tables.reader import read_table
 
     if not all("=" in choice for choice in given.column):
         raise ValueError("write --column as NAME=KIND, such as --column zip=category")
@@ -76,18 +96,21 @@ def _parameters(given: argparse.Namespace) -> dict[str, Any]:
     options = {
         "header": {"yes": True, "no": False}.get(given.header),
         "separator": "\t" if given.separator in ("tab", "\\t") else given.separator,
-        **{name: getattr(given, name) for name in ("decimal", "encoding", "sheet")},
+        **{name: getattr(given, name) for name in ("decimal", "encoding", "sheet", "missing")},
     }
     options = {name: value for name, value in options.items() if value is not None}
     X, _ = read_table(given.table, given.target, columns=columns, groups=given.groups, **options)
+    new_options = {"sheet": given.new_sheet, "accept": given.accept}
+    new_options = {name: value for name, value in new_options.items() if value}
     if given.predict:
-        read_new_rows(given.predict, X)
+        read_new_rows(given.predict, X, **new_options)
     return {
-        "TABLE": str(given.table.expanduser().resolve()),
+        "TABLE": given.table.expanduser(),
         "TARGET": given.target,
-        "NEW_TABLE": given.predict and str(given.predict.expanduser().resolve()),
+        "NEW_TABLE": given.predict and given.predict.expanduser(),
         "COLUMNS": columns,
         "OPTIONS": options,
+        "NEW_OPTIONS": new_options,
         "MEASURE": given.measure,
         "GROUPS": given.groups,
         "DUPLICATES": given.duplicates or "auto",
@@ -102,44 +125,54 @@ def _run(given: argparse.Namespace) -> None:
         if value not in (None, []) and name not in ("out", "all")
     ]
     if given.table is None and stray:
-        raise ValueError(f"--{stray[0]} needs a TABLE")
+        raise ValueError(f"--{stray[0].replace('_', '-')} needs a TABLE")
     if given.table is not None and given.all:
         raise ValueError("--all runs the bundled notebooks, so it takes no TABLE")
     parameters = _parameters(given) if given.table else {}
 
     from nbclient.exceptions import CellExecutionError, DeadKernelError
 
-    from knn_study.publish.report import make_report, protect
+    from knn_study.publish.report import make_report
 
     names = NOTEBOOKS[2:] if given.table else NOTEBOOKS if given.all else NOTEBOOKS[:1]
-    inputs = [path.expanduser() for path in (given.table, given.predict) if path]
     out = given.out.expanduser()
-    protect(inputs, [out / "accuracy_tensor.csv"])
-    if given.predict:
-        protect(inputs, [out / "predictions.csv"])
     try:
-        notebooks, written = make_report(names, out, parameters, inputs)
+        report = make_report(names, out, parameters)
     except CellExecutionError as error:
-        if error.ename == "ValueError":
+        if error.ename in ("ValueError", "OSError", "PermissionError"):
             raise ValueError(error.evalue) from None
-        sys.exit(str(error))  # our fault, or a claim that no longer holds: show the cell
+        sys.exit(str(error))  # our fault: show the cell
     except DeadKernelError:
         sys.exit("knn-report: Python died while running the notebook; was it out of memory?")
-    for cell in notebooks[0].cells:
-        if "recommendation" in cell.metadata.get("tags", []):
-            print(cell.outputs[-1].data["text/plain"], end="\n\n")
-    print("Wrote", *(path for path in written if path.parent == out), out / "figures", sep="\n  ")
+    for cell in report.notebooks[0].cells:
+        printed = "printed" in cell.metadata.get("tags", [])
+        if printed and (text := cell.outputs[-1].data["text/plain"]):
+            print(text, end="\n\n")
+    files = [path for path in report.written if path.parent == out]
+    print("Wrote", *files, out / "figures", sep="\n  ")
+    if report.kept:
+        print("Moved aside, being yours or an earlier run's predictions", *report.kept, sep="\n  ")
+
+
+def _stop(number: int, frame: object) -> NoReturn:
+    """Every signal to end unwinds like Ctrl-C. A second one must not cut the tidying short."""
+    for each in _SIGNALS:
+        signal.signal(each, signal.SIG_IGN)
+    raise KeyboardInterrupt(number)
 
 
 def main() -> None:
     parser = _parser()
     sys.stdout.reconfigure(errors="backslashreplace")  # type: ignore[union-attr]
+    for each in _SIGNALS:
+        if signal.getsignal(each) != signal.SIG_IGN:  # as under nohup
+            signal.signal(each, _stop)
     try:
         _run(parser.parse_args())
     except (ValueError, OSError) as error:
         parser.error(str(error))
-    except KeyboardInterrupt:
-        parser.exit(130, "knn-report: stopped\n")
+    except KeyboardInterrupt as stop:
+        parser.exit(128 + (stop.args or [signal.SIGINT])[0], "knn-report: stopped\n")
 
 
 if __name__ == "__main__":

@@ -17,6 +17,7 @@ LAYERS = [
     "knn_study.tables",
     "knn_study.datasets",
     "knn_study.numbers",
+    "knn_study.results",
     "knn_helpers",
     "knn_search",
     "knn_inputs",

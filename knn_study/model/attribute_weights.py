@@ -13,7 +13,7 @@ import pandas as pd
 from numpy import ndarray
 
 import knn_helpers as knn
-from knn_inputs import as_count, as_table
+from knn_inputs import as_count, as_pandas, as_table
 from knn_study.model.copies import copy_groups
 from knn_study.model.scaling import mean_and_deviation
 from knn_study.model.targets import Targets
@@ -37,6 +37,7 @@ def learn_attribute_weights(
     whether y is a quantity or a class, where that is not clear. `seed` picks the rows that
     each step draws.
     """
+    X = as_pandas(X)
     table = as_table(X, "X")
     known = Targets.of(y, measure, len(table))
     random = np.random.default_rng(as_count(seed, "seed", 0))

@@ -39,6 +39,7 @@ class _KNN(BaseEstimator):
         k = None if self.k is None else inputs.as_count(self.k, "k")
         if y is None:
             raise ValueError("kNN requires y to be passed, but the target y is None")
+        X = inputs.as_pandas(X)
         table = inputs.as_table(validate_data(self, X, skip_check_array=_is_plain(X)), "X")
         y = y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True)
         self._targets = self._encode(inputs.as_targets(y, len(table)))
@@ -65,6 +66,7 @@ class _KNN(BaseEstimator):
         return inputs.as_table([given], "attribute_weights")[0]
 
     def _as_table(self, X: Any) -> ndarray:
+        X = inputs.as_pandas(X)
         names = list(getattr(self, "feature_names_in_", []))
         if names and set(getattr(X, "columns", [])) == set(names):
             X = inputs.match_columns(X, names)

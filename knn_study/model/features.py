@@ -1,5 +1,6 @@
-"""From a tidy table to points in space: fill the gaps, scale the numbers, spread the categories."""
+"""A tidy table as floats."""
 
+import warnings
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -8,11 +9,14 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from knn_inputs import as_table, as_tables, match_columns
+from knn_inputs import as_pandas, as_table, as_tables
 from knn_study.model.scaling import Scaler
-from knn_study.tables.cells import fold
-from knn_study.tables.columns import MOST_LEVELS, read_as, tidy
-from knn_study.tables.schema import Note, Schema
+from knn_study.model.space import MOST_SPREAD, Space
+from knn_study.tables.cells import as_days
+from knn_study.tables.columns import tidy
+from knn_study.tables.identifiers import MOST_LEVELS
+from knn_study.tables.new_rows import conform
+from knn_study.tables.schema import Note, Schema, TableNote
 
 
 @dataclass(frozen=True)
@@ -24,12 +28,12 @@ class Features:
     gaps: int = 0
 
     @classmethod
-    def of(cls, X: Any, columns: dict[Any, str] | None = None) -> "Features":
+    def of(cls, X: Any, columns: dict[Any, str] | None = None, labels: Any = None) -> "Features":
         if not isinstance(X, pd.DataFrame) or X.empty:
             if columns:
                 raise ValueError("columns= needs X to be a DataFrame")
             return cls(as_table(X, "X"), Schema())
-        table, schema = tidy(X, columns)
+        table, schema = tidy(X, columns, labels)
         notes = list(schema.notes)
         for column in schema.columns:
             if len(column.levels) > MOST_LEVELS + 1:
@@ -54,75 +58,52 @@ class Features:
     def plain(self) -> bool:
         return not (self.levels or self.gaps)
 
+    @cached_property
+    def is_category(self) -> ndarray:
+        return np.isin(np.arange(self.values.shape[1]), list(self.levels))
+
+    @property
+    def spread(self) -> int:
+        """The 0/1 columns that the categories would take."""
+        return sum(self.levels.values())
+
     @property
     def width(self) -> int:
-        """The columns that a distance runs over."""
-        spread = sum(count - 1 for count in self.levels.values())
-        return self.values.shape[1] + spread
+        """What a distance costs, in columns of the scan."""
+        numbers = self.values.shape[1] - len(self.levels)
+        if self.spread <= MOST_SPREAD:
+            return numbers + self.spread
+        return MOST_SPREAD + 8 * numbers + 4 * len(self.levels)  # as measured for `Mismatches`
 
     def new_rows(self, rows: Any) -> ndarray:
         """Other rows in the same coding. A DataFrame's columns are matched by name."""
-        kinds = self.schema.kinds
-        if not (kinds and isinstance(rows, pd.DataFrame)):
+        rows = as_pandas(rows)
+        if not (self.schema.columns and isinstance(rows, pd.DataFrame)):
             if self.levels:
                 raise ValueError("new rows must be a DataFrame, since the table has text columns")
             return as_tables(np.zeros((1, self.values.shape[1])), rows)[1]
-        rows = match_columns(rows.loc[:, rows.columns.isin(list(kinds))], list(kinds))
-        read = {name: read_as(rows[name], kind, None).array for name, kind in kinds.items()}
-        return _as_floats(pd.DataFrame(read), self.schema)
+        table, misfits, _ = conform(rows, self.schema, self.schema.source.decimal)
+        for misfit in misfits.values():
+            if misfit not in Schema.on(rows).notes:
+                warnings.warn(misfit.text, TableNote, stacklevel=3)
+        return _as_floats(table, self.schema)
+
+    def space(self, train: ndarray, as_codes: bool = False) -> Space:
+        return Space.of(train, self.is_category, self.gaps > 0, as_codes)
 
     def place(self, train: ndarray, test: ndarray, scaler: Scaler) -> tuple[ndarray, ndarray]:
-        """One split's points. Everything is learned from `train`."""
-        category = np.zeros(train.shape[1], bool)
-        category[list(self.levels)] = True
-        if np.isnan(train).any() or np.isnan(test).any():
-            train, test = _fill(train, test, category)
-        if category.all():
-            parts = []
-        else:
-            parts = [as_tables(*scaler(train[:, ~category], test[:, ~category]))]
-        # A different category adds 1 to the squared distance, however rare it is. Scaling its
-        # 0/1 column instead would make a rare one outweigh everything else.
-        for column in np.flatnonzero(category):
-            seen = np.unique(train[:, column])
-            if len(seen) > 1:
-                own, other = ((x[:, column, None] == seen) * 0.5**0.5 for x in (train, test))
-                parts.append((own, other))
-        parts = parts or [(train[:, :1] * 0, test[:, :1] * 0)]
-        return _side_by_side([a for a, _ in parts]), _side_by_side([b for _, b in parts])
-
-
-def _side_by_side(parts: list[ndarray]) -> ndarray:
-    return np.ascontiguousarray(parts[0] if len(parts) == 1 else np.hstack(parts))
-
-
-def _fill(train: ndarray, test: ndarray, category: ndarray) -> tuple[ndarray, ndarray]:
-    train, test = train.copy(), test.copy()
-    for column in np.flatnonzero(np.isnan(train).any(axis=0) | np.isnan(test).any(axis=0)):
-        own, other = train[:, column], test[:, column]
-        known = own[~np.isnan(own)]
-        if len(known) == 0:
-            own[:] = other[:] = 0
-            continue
-        usual = np.bincount(known.astype(int)).argmax() if category[column] else np.median(known)
-        own[np.isnan(own)], other[np.isnan(other)] = usual, usual
-    return train, test
+        """One split's points, as any algorithm takes them. Everything is learned from `train`."""
+        return self.space(train).place(train, test, scaler)
 
 
 def _as_floats(table: pd.DataFrame, schema: Schema) -> ndarray:
     values = np.empty(table.shape)
-    for place, (_, column) in enumerate(table.items()):
-        if schema.columns[place].kind == "category":
-            levels = schema.columns[place].levels
-            exact = {level: min(rank, MOST_LEVELS) for rank, level in enumerate(levels)}
-            loose = {fold(level): rank for level, rank in reversed(exact.items())}
-            ranks = [exact.get(x, loose.get(fold(x), MOST_LEVELS)) for x in column.cat.categories]
-            values[:, place] = np.array([*ranks, np.nan])[column.cat.codes]
-        elif column.dtype.kind == "M":
-            values[:, place] = (column - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1)
+    for place, ((_, cells), column) in enumerate(zip(table.items(), schema.columns)):
+        if column.kind == "category":
+            rank_of = {level: rank for rank, level in enumerate(column.levels[:MOST_LEVELS])}
+            ranks = [rank_of.get(name, MOST_LEVELS) for name in cells.cat.categories]
+            values[:, place] = np.array([*ranks, np.nan])[cells.cat.codes]
         else:
-            values[:, place] = column
-    as_table(
-        pd.DataFrame(np.where(np.isnan(values), 0, values), columns=table.columns), "the table"
-    )
+            values[:, place] = cells if column.kind == "number" else as_days(cells)
+    as_table(pd.DataFrame(np.nan_to_num(values), columns=table.columns), "the table")
     return values

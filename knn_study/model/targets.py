@@ -9,9 +9,8 @@ from numpy import ndarray
 
 from knn_inputs import as_numbers, as_targets, encode
 from knn_study.model.measures import MEASURES, Measure, measure_named
+from knn_study.tables.labels import is_quantity
 from knn_study.tables.schema import Schema
-
-MOST_GRADES = 20  # distinct whole numbers that are still taken for classes
 
 
 @dataclass(frozen=True)
@@ -51,17 +50,10 @@ class Targets:
 
 
 def _is_quantity(y: Any, labels: ndarray) -> bool:
-    """Fractions are quantities. So are many whole numbers, unless they count up like codes."""
-    if Schema.on(y).source.numeric_target:
-        return True
+    if declared := Schema.on(y).source.target_kind:
+        return declared == "number"
     if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
         return False
     if labels.dtype == object:
         labels = pd.Series(labels).infer_objects().to_numpy()
-    if labels.dtype.kind not in "iuf":
-        return False
-    values, counts = np.unique(labels, return_counts=True)
-    if (values != np.rint(values)).any():
-        return True
-    codes = values[0] in (0, 1) and (np.diff(values) == 1).all() and counts.min() > 1
-    return len(values) > MOST_GRADES and not codes
+    return labels.dtype.kind in "iuf" and is_quantity(labels)

@@ -3,7 +3,7 @@
 import inspect
 import io
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Collection
 from html import escape
 from pathlib import Path
 from typing import Any
@@ -13,7 +13,8 @@ import pandas as pd
 from IPython.display import HTML, Image, Markdown
 from matplotlib.figure import Figure
 
-from knn_study.tables.cells import is_number
+from knn_study.results import Results
+from knn_study.tables.writer import write_csv
 
 NO_MATH = '<div class="tex2jax_ignore mathjax_ignore">{}</div>'
 PAGE_HTML = "page_html"  # output metadata: what a page shows in the output's place
@@ -61,6 +62,19 @@ def plain(*paragraphs: str) -> HTML:
     return HTML(NO_MATH.format("".join(f"<p>{escape(text)}</p>" for text in paragraphs)))
 
 
+class Sentences(list[str]):
+    """Lines that the command prints too."""
+
+    def __repr__(self) -> str:
+        return "\n".join(self)
+
+    def _repr_pretty_(self, printer: Any, cycle: bool) -> None:
+        printer.text(repr(self))
+
+    def _repr_html_(self) -> str:
+        return str(plain(*self).data)
+
+
 def source(*functions: Callable[..., Any]) -> Markdown:
     """The code that really runs, never a pasted copy."""
     return Markdown("```python\n" + "\n\n".join(map(inspect.getsource, functions)) + "```")
@@ -79,13 +93,10 @@ def table(frame: Any, spec: str = ".1%", folded_under: str = "") -> HTML:
     return HTML(NO_MATH.format(html))
 
 
-def save_csv(frame: pd.DataFrame, name: str) -> str:
-    """Write NAME beside the notebook, with an apostrophe before text that a spreadsheet runs."""
-
-    def inert(cell: Any) -> Any:
-        runs = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if runs and not is_number(cell.strip()) else cell
-
-    safe = frame.convert_dtypes().astype(object).map(inert).rename(columns=inert)
-    safe.to_csv(name, index=False, encoding="utf-8")
+def save_csv(frame: pd.DataFrame, name: str, inputs: Collection[Path] = ()) -> str:
+    """Write beside the notebook, and return the name: a numbered one if `name` is the user's."""
+    results = Results(Path())
+    name = results.free_name(name, inputs)
+    write_csv(frame, Path(name))
+    results.note({name: "your_data"})
     return name

@@ -11,13 +11,15 @@ from IPython.display import HTML
 
 from knn_inputs import as_count
 from knn_study.model.measures import Measure, measure_named
-from knn_study.notebook.output import NO_MATH, plain, save_csv, table, with_link
+from knn_study.notebook.output import NO_MATH, Sentences, plain, save_csv, table, with_link
 from knn_study.numbers import written
 from knn_study.study.budget import Budget, plan
 from knn_study.study.recommendation import Recommendation, recommend
 from knn_study.study.tensor import KS, accuracy_tensor
-from knn_study.tables.reader import read_new_rows, read_table
+from knn_study.tables.new_rows import read_rows, schema_of
+from knn_study.tables.reader import read_table
 from knn_study.tables.schema import Schema
+from knn_study.tables.writer import beside
 
 SHOWN_CLASSES = 50
 
@@ -35,6 +37,7 @@ class TableStudy:
         new_table: str | Path | None,
         columns: dict[Any, str],
         options: dict[str, Any],
+        new_options: dict[str, Any],
         groups: Any,
         **choices: Any,
     ) -> None:
@@ -42,7 +45,10 @@ class TableStudy:
         self.name = Path(path).name
         self.X, self.y = read_table(path, target, columns=columns, groups=groups, **options)
         self.groups = Schema.on(self.X).source.groups
-        self.new_rows = read_new_rows(new_table, self.X) if new_table else None
+        self.inputs = [Path(file).expanduser() for file in (path, new_table) if file]
+        self.new_rows = (
+            read_rows(new_table, schema_of(self.X), **new_options) if new_table else None
+        )
         self.choices = choices
         as_count(choices["seed"], "SEED", 0)
         if choices["measure"] is not None:
@@ -52,7 +58,7 @@ class TableStudy:
 
     @cached_property
     def best(self) -> Recommendation:
-        return recommend(self.X, self.y, groups=self.groups, progress=False, **self.choices)
+        return recommend(self.X, self.y, groups=self.groups, **self.choices)
 
     @property
     def measure(self) -> Measure:
@@ -79,7 +85,6 @@ class TableStudy:
             groups=self.groups,
             measure=self.best.measure,
             max_test_rows=self.budget.max_test_rows,
-            progress=False,
         )
 
     def title(self) -> HTML:
@@ -96,7 +101,8 @@ class TableStudy:
     def about_table(self) -> HTML:
         problem = self.best.held_out.problem
         kind = "a number" if self.measure.numeric else f"{self.y.nunique():,} classes"
-        size = f"{len(self.X):,} rows and {len(problem.features.schema.columns):,} usable columns"
+        schema = problem.features.schema
+        size = f"{schema.source.rows:,} rows and {len(schema.columns):,} usable columns"
         lines = [f"{self.name} has {size}. The target, {self.y.name!r}, is treated as {kind}."]
         if self.groups:
             lines.append(f"Rows with the same {self.groups!r} stay on one side of each split.")
@@ -120,7 +126,9 @@ class TableStudy:
             text += f" The table is large, so the grid has {len(budget.proportions)} proportions"
             most = budget.max_test_rows
             text += f", and each split is scored on at most {most:,} test rows." if most else "."
-        name = save_csv(self.tensor.to_dataframe().reset_index(), "accuracy_tensor.csv")
+        name = save_csv(
+            self.tensor.to_dataframe().reset_index(), "accuracy_tensor.csv", self.inputs
+        )
         return with_link(f"{text} Every score is in", name)
 
     def about_baseline(self) -> HTML:
@@ -172,7 +180,7 @@ class TableStudy:
         return HTML(f"{shown.data}{why.data}")
 
     def predictions(self) -> HTML:
-        rows = self.X.head() if self.new_rows is None else self.new_rows
+        rows = self.X.head() if self.new_rows is None else self.new_rows.table
         found = self.best.predict(rows).rename(f"predicted {self.y.name}")
         if self.new_rows is None:
             about = plain(
@@ -180,9 +188,14 @@ class TableStudy:
                 "stand in. kNN has seen those, so they flatter it."
             )
         else:
-            name = save_csv(pd.concat([rows, found], axis=1), "predictions.csv")
-            about = with_link(f"Predictions for the new rows ({len(found):,}) are in", name)
-        return HTML(f"{about.data}{table(found.head(), self.spec).data}")
+            together = beside(self.new_rows.given, found.to_frame())
+            name = save_csv(together, "predictions.csv", self.inputs)
+            about = with_link(f"Predictions for the new rows ({found.count():,}) are in", name)
+        return HTML(f"{about.data}{table(found.head().rename_axis('row'), self.spec).data}")
+
+    def about_new_rows(self) -> Sentences:
+        notes = [] if self.new_rows is None else self.new_rows.table.attrs["notes"]
+        return Sentences(notes)
 
 
 def _values(column: pd.Series) -> str:

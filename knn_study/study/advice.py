@@ -4,6 +4,7 @@ from html import escape
 from typing import TYPE_CHECKING
 
 from knn_study.model.measures import MEASURES
+from knn_study.tables.columns import listed
 
 if TYPE_CHECKING:
     from knn_study.study.recommendation import Recommendation
@@ -13,7 +14,7 @@ SCALED = {"none": "unscaled", "normalize": "normalized", "standardize": "standar
 
 def sentences(best: "Recommendation") -> list[str]:
     """The setting, the promise, and the cautions that apply."""
-    lines = [_setting(best), _promise(best)]
+    lines = [_setting(best), _promise(best), _target(best)]
     if not best.beats_baseline:
         lines.insert(
             0,
@@ -48,6 +49,17 @@ def _promise(best: "Recommendation") -> str:
     if best.measure == "mae":
         text += f" kNN's RMSE is {best.show(best.held_out.scores('rmse').mean())}."
     return text
+
+
+def _target(best: "Recommendation") -> str:
+    problem = best.held_out.problem
+    source, classes = problem.features.schema.source, problem.targets.classes
+    name = "" if source.target is None else f", {source.target!r},"
+    if source.target_is_default:
+        name = f" is the last column{name} and"
+    if classes is None:
+        return f"The target{name} is taken as a number."
+    return f"The target{name} is taken as {len(classes):,} classes ({listed(classes.tolist(), 6)})."
 
 
 def as_text(best: "Recommendation") -> str:

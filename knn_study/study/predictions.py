@@ -9,6 +9,7 @@ import knn_helpers as knn
 from knn_search import Index
 from knn_search.batches import slices
 from knn_study.model.algorithms import Algorithm, Found
+from knn_study.model.space import Space, compares_codes
 from knn_study.model.targets import Targets
 from knn_study.study.grid import Grid, Setting
 from knn_study.study.problem import Problem
@@ -61,8 +62,13 @@ def predict_all(
 def predict_one(problem: Problem, train: ndarray, queries: ndarray, setting: Setting) -> ndarray:
     """Class codes or numbers for `queries`, from the rows numbered in `train`."""
     features, targets = problem.features, problem.targets
-    points, queries = features.place(features.values[train], queries, setting.scaler)
-    index = knn.build_index(points, setting.algorithm.distance)
+    rows, distance = features.values[train], setting.algorithm.distance
+    as_codes = setting.algorithm.weigh is not None and compares_codes(features.spread, distance)
+    space = Space.of(
+        rows, features.is_category, bool(features.gaps or np.isnan(queries).any()), as_codes
+    )
+    points, queries = space.place(rows, queries, setting.scaler)
+    index = space.index(points, distance)
     return _predict(targets, setting.algorithm, index, targets.values[train], queries, setting.k)
 
 

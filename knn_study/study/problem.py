@@ -9,19 +9,15 @@ import pandas as pd
 from numpy import ndarray
 
 from knn_helpers import most_frequent
-from knn_inputs import as_targets, encode
+from knn_inputs import as_pandas, as_targets, encode
 from knn_study.model.copies import copy_groups
 from knn_study.model.features import Features
 from knn_study.model.measures import Measure
 from knn_study.model.targets import Targets
 from knn_study.study.splits import Splitter, join_groups
-from knn_study.tables.cells import MISSING
-from knn_study.tables.columns import find_column, labelled_rows
-from knn_study.tables.schema import Note, Schema
-
-
-class TableNote(UserWarning):
-    """A column or some rows were left out."""
+from knn_study.tables.columns import Distinct, find_column
+from knn_study.tables.labels import labelled_rows
+from knn_study.tables.schema import Note, Schema, TableNote
 
 
 @dataclass(frozen=True)
@@ -35,6 +31,7 @@ class Problem:
     def of(
         cls, X: Any, y: Any, measure: str | None = None, groups: Any = None, columns: Any = None
     ) -> "Problem":
+        X, y = as_pandas(X), as_pandas(y)
         already_told = Schema.on(X).notes
         notes: list[Note] = []
         if isinstance(X, pd.DataFrame):
@@ -43,10 +40,10 @@ class Problem:
                 groups = X[name]
                 X = X.drop(columns=name)
             X, y, groups = _without_unlabelled(X, y, groups, notes)
-        features = Features.of(X, columns)
+        features = Features.of(X, columns, y if np.ndim(y) == 1 and len(y) == len(X) else None)
         notes += features.schema.notes
         for note in notes:
-            if note.is_loss and note not in already_told:
+            if note.warns and note not in already_told:
                 warnings.warn(note.text, TableNote, stacklevel=3)
 
         targets = Targets.of(y, measure, len(features.values))
@@ -102,7 +99,7 @@ def _without_unlabelled(
         if reordered and not numbered:
             raise ValueError("X and y hold the same rows in different orders; pass y.loc[X.index]")
     if labels.dtype.kind not in "iufb":
-        labels = labels.mask(labels.isin(MISSING))
+        labels = labels.mask(Distinct.of(labels, Schema.on(y).source.missing).codes < 0)
     keep = labelled_rows(labels, notes)
     if keep.all():
         return X, y, groups

@@ -61,7 +61,9 @@ class Recommendation:
         queries = problem.features.new_rows(rows)
         found = predict_one(problem, np.arange(problem.rows), queries, setting)
         index = rows.index if isinstance(rows, pd.DataFrame) else None
-        return pd.Series(problem.targets.decode(found), index, name="prediction")
+        answers = pd.Series(problem.targets.decode(found), index, name="prediction")
+        blank = np.isnan(queries).all(axis=1)
+        return answers.convert_dtypes().mask(blank) if blank.any() else answers
 
     def show(self, score: float) -> str:
         return format(score, MEASURES[self.measure].spec(self.accuracy or self.baseline))

@@ -11,11 +11,13 @@ from numpy import ndarray
 from tqdm import tqdm
 
 import knn_helpers as knn
+from knn_search import Index
 from knn_search.batches import cores, slices
 from knn_search.metrics import EUCLIDEAN
 from knn_search.routes import LARGEST_COMPILED_K, Job, use_compiled
 from knn_study.model.algorithms import Found
-from knn_study.model.scaling import ColumnScaler, Scaler
+from knn_study.model.scaling import ColumnScaler
+from knn_study.model.space import compares_codes
 from knn_study.study.grid import Grid
 from knn_study.study.predictions import predict_all
 from knn_study.study.problem import Problem
@@ -120,9 +122,10 @@ def _neighbour_lists(problem: Problem, grid: Grid, length: int) -> Lists:
     from knn_search.neighbour_lists import NeighbourLists
 
     values, lists = problem.features.values, {}
-    for name, scaler in grid.scalers.items():
-        whole, _, unit = _place(problem, scaler, values[None], values[None, :1])
-        lists[name] = NeighbourLists(knn.build_index(whole[0]), unit[0], length)
+    for name in grid.scalers:
+        whole, _, units = _place(problem, grid, [name], values[None], values[None, :1])
+        assert units is not None
+        lists[name] = NeighbourLists(whole.table(0), units[0], length)
     return lists
 
 
@@ -141,12 +144,23 @@ def _batches(problem: Problem, splits: Iterable[Split], grid: Grid) -> Iterator[
             yield batch
 
 
-def _place(problem: Problem, scaler: Scaler, train: ndarray, test: ndarray) -> tuple[ndarray, ...]:
-    """A stack's points and queries and, where known, what each column was divided by."""
-    if problem.features.plain and isinstance(scaler, ColumnScaler):
-        return scaler.rescale(train, test)
-    points, queries = problem.features.place(train[0], test[0], scaler)
-    return points[None], queries[None]
+def _place(
+    problem: Problem, grid: Grid, names: list[str], train: ndarray, test: ndarray
+) -> tuple[Index, ndarray, ndarray | None]:
+    """For these scalers as one stack: the index, the queries and, where known, the units."""
+    scalers = [grid.scalers[name] for name in names]
+    by_column = [scaler for scaler in scalers if isinstance(scaler, ColumnScaler)]
+    if problem.features.plain and by_column == scalers:
+        scaled = [scaler.rescale(train, test) for scaler in by_column]
+        points, queries, units = (
+            scaled[0] if len(scaled) == 1 else map(np.concatenate, zip(*scaled))
+        )
+        return knn.build_index(points, grid.distance), queries, units
+    ours = all(algorithm.weigh is not None for algorithm in grid.algorithms.values())
+    as_codes = ours and compares_codes(problem.features.spread, grid.distance)
+    space = problem.features.space(train[0], as_codes)
+    points, queries = space.place(train[0], test[0], scalers[0])
+    return space.index(points[None], grid.distance), queries[None], None
 
 
 def _score_batch(
@@ -163,16 +177,13 @@ def _score_batch(
 
     def score(names: list[str]) -> ndarray:
         """algorithm x k x scaler x split, for scalers that are searched as one stack."""
-        spaces = [_place(problem, grid.scalers[name], *raw) for name in names]
-        stacked = spaces[0] if len(names) == 1 else map(np.concatenate, zip(*spaces))
-        points, queries, *units = stacked
-        index = knn.build_index(points, grid.distance)
+        index, queries, units = _place(problem, grid, names, *raw)
         index.threads = threads
 
         def search(part: slice) -> Found:
-            if not lists:
+            if not lists or units is None:
                 return index.search(queries[:, part], k)
-            return lists[names[0]].search(index, queries[:, part], k, train, test[:, part], *units)
+            return lists[names[0]].search(index, queries[:, part], k, train, test[:, part], units)
 
         tiled = np.tile(known, (len(names), 1))
         predicted = predict_all(targets, index, tiled, queries, grid, search)

@@ -1,20 +1,20 @@
-"""What the text in one column means: gaps, numbers, dates or names.
+"""What the text in one column means: numbers, dates or names.
 
-Every function takes a Series of stripped, distinct, non-missing strings. Its index gives the
+A function that takes a Series wants stripped, distinct, non-missing strings. Its index gives the
 first row in which each appears, for the messages.
 """
 
 import re
 import unicodedata
 import warnings
+from typing import Any
 
 import numpy as np
 import pandas as pd
 from pandas.tseries.api import guess_datetime_format
 
-MISSING = ["", "?", "NA", "N/A", "n/a", "#N/A", "NaN", "nan", "NULL", "null", "<NA>", r"\N"]
-# Among names these may be real answers; among numbers they are gaps.
-MISSING_NUMBER = ["-", "--", "–", "—", ".", "na", "n/a", "n.a.", "nan", "none", "null", "missing"]
+DATE_KINDS = ("date", "day-first", "month-first")
+CLOCK_UNIT = "h:mm"
 
 _GROUP_SPACE = "[ '’\u00a0\u202f]"  # noqa: RUF001
 _EXPONENT = r"(?:[eE][+-]?\d+)?"
@@ -24,13 +24,18 @@ NUMBER = {
     for mark, other in [(".", ","), (",", ".")]
 }
 ANY_NUMBER = f"(?:{NUMBER['.']}|{NUMBER[',']})"
-_WITH_UNIT = rf"([$€£¥]?) ?({ANY_NUMBER})\s?(%|[$€£¥]|°?[^\W\d_]{{0,4}})"
+_WITH_UNIT = re.compile(
+    rf"(?P<open>\()?(?P<sign>[+-]?)(?P<before>[$€£¥]?) ?(?P<number>{ANY_NUMBER})\s?"
+    r"(?P<after>%|[$€£¥]|°?[^\W\d_]{0,4}(?:/[^\W\d_]{1,4})?)(?(open)\))"
+)
+_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?i:([ap])\.?m\.?)?")
 _TIME = r"(?:[ T,]+\d{1,2}:\d\d.*)?"
 _MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{{4}}){_TIME}"
 _NAMED_MONTH = rf"(?i:\d\d?[- ]{_MONTH}[-, ]+|{_MONTH} \d\d?,? )\d{{2,4}}{_TIME}"
 DATE = f"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH})"
+_OVERRULE = "correct it, or set the column to 'category' or 'ignore' with columns= (--column)"
 
 
 def is_number(cell: str) -> bool:
@@ -56,31 +61,67 @@ def decimal_marks(text: pd.Series) -> set[str]:
     return {mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()}
 
 
-def without_unit(text: pd.Series) -> pd.Series:
-    """Drop a unit or currency sign if every cell has the same one."""
-    first = re.fullmatch(_WITH_UNIT, text.iloc[0])
-    if first is None or not (first[1] or first[3]):
-        return text
-    if not (text.str.startswith(first[1]) & text.str.endswith(first[3])).all():
-        return text
-    return text.str.removeprefix(first[1]).str.removesuffix(first[3]).str.strip()
+def is_quantity(cell: str) -> bool:
+    """A number, or a measurement such as 5.1cm, -$12 or 08:30. Names such as 1st or 3a are not."""
+    numeral, unit = _split_unit(cell)
+    return is_number(numeral) and (not unit or bool(re.search(r"\d[.,:]\d|[%$€£¥]", cell)))
 
 
-def number_like(text: pd.Series) -> pd.Series:
-    """Numbers, and measurements such as 5.1cm. Names such as 1st or 3a do not count."""
-    measured = text.str.fullmatch(_WITH_UNIT) & text.str.contains(r"\d[.,]\d|[%$€£¥]")
-    return text.str.fullmatch(ANY_NUMBER) | measured
+def without_point_zero(cell: str) -> str:
+    """1 and 1.0 are one label."""
+    whole = cell.endswith((".0", ",0")) and cell[:-2].lstrip("-").isdigit()
+    return cell[:-2] if whole else cell
 
 
-def to_numbers(text: pd.Series, decimal: str | None) -> pd.Series:
+def _split_unit(cell: str) -> tuple[str, str]:
+    cell = cell.replace("−", "-")
+    if clock := _CLOCK.fullmatch(cell):
+        hours, minutes, seconds, half = clock.groups("")
+        hour = int(hours) % 12 + (12 if half in "pP" else 0) if half else int(hours)
+        return f"{hour * 3600 + int(minutes) * 60 + round(float(seconds or 0))}", CLOCK_UNIT
+    found = _WITH_UNIT.fullmatch(cell)
+    if found is None:
+        return cell, ""
+    sign = "-" if found["open"] else found["sign"]  # accountants bracket a loss
+    return sign + found["number"], found["before"] + found["after"]
+
+
+def _split_units(text: pd.Series) -> tuple[pd.Series, pd.Series]:
+    """Return (the numerals, the unit or currency sign of each). A clock time is in seconds."""
+    parts = pd.DataFrame(map(_split_unit, text), text.index, ["numeral", "unit"], object)
+    return parts["numeral"].rename(text.name), parts["unit"]
+
+
+def number_like(text: pd.Series) -> np.ndarray:
+    """Which cells are quantities. If every cell is a number with one unit, all are."""
+    numerals, units = _split_units(text)
+    if units.nunique() == 1 and units.iloc[0]:
+        return numerals.str.fullmatch(ANY_NUMBER).to_numpy(bool)
+    return np.array([is_quantity(cell) for cell in text], bool)
+
+
+def to_quantities(
+    text: pd.Series, decimal: str | None, counts: np.ndarray | None = None
+) -> tuple[np.ndarray, set[str]]:
+    """Return (the numbers, their units). With `counts`, all must have the commonest unit."""
+    numerals, units = _split_units(text)
+    if counts is not None and len(text):
+        usual = pd.Series(counts).groupby(units.to_numpy()).sum().idxmax()
+        odd = (units != usual) & (numerals != "0") & numerals.str.fullmatch(ANY_NUMBER)
+        refuse(
+            text,
+            odd,
+            f"is not {f'in {usual}' if usual else 'a plain number'}, unlike the rest; {_OVERRULE}",
+        )
+        units = pd.Series(usual, units.index)
+    numbers = _to_numbers(numerals, decimal)
+    return np.where(units == CLOCK_UNIT, numbers / 3600, numbers), set(units)
+
+
+def _to_numbers(text: pd.Series, decimal: str | None) -> np.ndarray:
     """`decimal` is the file's decimal mark, if that is known."""
     choose = "give decimal='.' or decimal=',' (--decimal)"
-    refuse(
-        text,
-        ~text.str.fullmatch(ANY_NUMBER),
-        "is not a number; correct it, or set the column to 'category' or 'ignore' with "
-        "columns= (--column)",
-    )
+    refuse(text, ~text.str.fullmatch(ANY_NUMBER), f"is not a number; {_OVERRULE}")
     if decimal is None:
         # A lone 1,065 among plain decimals may be a slip for 1.065, so it settles nothing.
         marks, commas = decimal_marks(text), text.str.contains(",")
@@ -96,11 +137,13 @@ def to_numbers(text: pd.Series, decimal: str | None) -> pd.Series:
     )
     thousands = "[,]" if decimal == "." else "[.]"
     plain = text.str.replace(f"{thousands}|{_GROUP_SPACE}", "", regex=True)
-    return plain.str.replace(",", ".").astype(float)
+    return plain.str.replace(",", ".").to_numpy().astype(float)
 
 
 def to_dates(text: pd.Series, kind: str) -> tuple[pd.Series | None, str]:
     """Return (dates, kind). The dates are None if day and month could be either way round."""
+    if text.empty:
+        return pd.Series([], dtype="datetime64[us, UTC]"), kind
     advice = "is not a date; correct it, or set the column to 'ignore' with columns= (--column)"
     refuse(text, ~text.str.fullmatch(DATE), advice)
     kinds = ["day-first", "month-first"] if kind == "date" else [kind]
@@ -114,6 +157,10 @@ def to_dates(text: pd.Series, kind: str) -> tuple[pd.Series | None, str]:
         return None, "ignore"
     ((kind, dates),) = valid.items()
     return dates, kind
+
+
+def as_days(dates: Any) -> np.ndarray:
+    return np.asarray((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
 
 
 def _parse_dates(text: pd.Series, kind: str) -> pd.Series:

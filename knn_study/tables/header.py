@@ -5,15 +5,23 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from knn_study.tables import cells
+from knn_study.tables import cells, gaps
 
 Row = list[str]
+
+SAMPLE_ROWS = 500
+_GAPS = {*gaps.WORDS, *gaps.ERRORS, *gaps.NUMBER_WORDS, *gaps.INFINITIES}
+_UNIT = (
+    r"[\[(].*[\])]|.*[°%/²³µ$€£].*|deg ?\w*|[kcmhMG]?(?:m|g|s|l|L|Pa|W|V|A|Hz|J|N|bar|Wh)"
+    r"|h|min|K|C|F|pp[mb]|psi|mph|rpm|lbs?|ft|in|mmHg|years?|days?|USD|EUR|GBP"
+)
 
 
 class Layout(NamedTuple):
     names: Row | None  # None if there is no header
     first: int  # the first row of data, from 0
     skipped: int  # rows with text above the table
+    units: Row | None = None  # a row under the header
 
 
 def filled(row: Row) -> int:
@@ -35,6 +43,8 @@ def find_layout(rows: list[Row], header: bool | None, known: Collection[str] = (
     if not used:
         raise ValueError("the file is empty")
     top = _top(rows, used)
+    if known and header is False:  # new rows have no title
+        return Layout(None, next(p for p, row in enumerate(rows) if row), 0)
     if known and header is not False:
         matches = [sum(cells.fold(cell) in known for cell in rows[place]) for place in used[:30]]
         if max(matches) > len(known) / 2:
@@ -44,12 +54,15 @@ def find_layout(rows: list[Row], header: bool | None, known: Collection[str] = (
         header = _is_header(rows[top], body, top)
     if not header:
         return Layout(None, top, used.index(top))
-    if not body:
+    if top + 1 >= len(rows):
         raise ValueError("the file has a header but no rows")
+    if len(body) > 1 and _is_units(body[0], body[1:]):
+        return Layout(rows[top], used[used.index(top) + 1] + 1, used.index(top), body[0])
     names = rows[top]
     # R writes no name above its row names.
     if (
         names[0]
+        and body
         and all(len(row) == len(names) + 1 for row in body)
         and any(row[-1] for row in body)
     ):
@@ -62,7 +75,15 @@ def find_layout(rows: list[Row], header: bool | None, known: Collection[str] = (
 
 
 def _is_value(cell: str) -> bool:
-    return cells.is_number(cell) or re.fullmatch(cells.DATE, cell) is not None
+    return cells.is_quantity(cell) or re.fullmatch(cells.DATE, cell) is not None
+
+
+def _is_units(row: Row, body: list[Row]) -> bool:
+    """Whether a row has no values, and mostly names of units above the columns of numbers."""
+    numeric = {p for below in body[:20] for p, cell in enumerate(below) if cells.is_number(cell)}
+    words = [cell for place, cell in enumerate(row) if place in numeric and cell not in _GAPS]
+    known = sum(bool(re.fullmatch(_UNIT, word)) for word in words)
+    return known > 0 and 2 * known >= len(words) and not any(map(_is_value, row))
 
 
 def _top(rows: list[Row], used: list[int]) -> int:
@@ -78,24 +99,27 @@ def _top(rows: list[Row], used: list[int]) -> int:
     data = next((p for p in wide if 2 * sum(map(_is_value, rows[p])) > filled(rows[p])), None)
     above = [p for p in wide if data is not None and p < data and not any(map(_is_value, rows[p]))]
     if above and wide[0] == above[0]:
+        body = [rows[place] for place in wide if place > above[-1]]
+        above = [p for p in above if p == above[0] or not _GAPS.intersection(filter(None, rows[p]))]
+        if len(above) > 1 and _is_units(rows[above[-1]], body):
+            above.pop()
         # Several lines of words: the header is the one that fits the data best.
         return min(reversed(above), key=lambda place: abs(filled(rows[place]) - full))
     return wide[0]
 
 
 def _is_header(first: Row, body: list[Row], top: int) -> bool:
-    gaps = {*cells.MISSING, *cells.MISSING_NUMBER}
     words: Row = []  # above numbers
     values: Row = []  # numbers above numbers
     repeated: Row = []  # above categories, and one of them
     unique: Row = []  # above categories, and not one of them
     shift = int(bool(body) and all(len(row) == len(first) + 1 for row in body))
     for place, cell in enumerate(first, shift):
-        below = [row[place] for row in body[:200] if place < len(row) and row[place] not in gaps]
-        if cell in gaps:
+        below = [row[place] for row in body[:200] if place < len(row) and row[place] not in _GAPS]
+        if cell in _GAPS:
             continue
-        if not below or 2 * sum(_is_value(x.strip("%$€£¥ ")) for x in below) > len(below):
-            (values if _is_value(cell.strip("%$€£¥ ")) else words).append(cell)
+        if not below or 2 * sum(_is_value(x) for x in below) > len(below):
+            (values if _is_value(cell) and not _odd_unit(cell, below) else words).append(cell)
         elif 2 * len(set(below)) <= len(below):
             seen = cells.fold(cell) in map(cells.fold, below)
             (repeated if seen else unique).append(cell)
@@ -114,6 +138,10 @@ def _is_header(first: Row, body: list[Row], top: int) -> bool:
         f"row {top + 1} could be a header or data, because of {(words + unique)[0]!r}; "
         "correct it, or give header=True or header=False (--header yes or no)"
     )
+
+
+def _odd_unit(cell: str, below: Row) -> bool:
+    return not cells.is_number(cell) and bool(below) and all(map(cells.is_number, below))
 
 
 def _could_be_data(first: Row, body: list[Row]) -> bool:

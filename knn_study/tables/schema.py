@@ -1,26 +1,39 @@
-"""What is known about a table: each column's kind, the file that it came from, and the notes."""
+"""What is known about a table: its columns, the file that it came from, and the notes."""
 
 from typing import Any, NamedTuple, Self
 
 
+class TableNote(UserWarning):
+    """A column or some rows were left out, or new rows do not fit the table."""
+
+
 class Note(NamedTuple):
     text: str
-    is_loss: bool = False  # a column or some rows were left out, and nobody asked for that
+    warns: bool = False  # of a loss or a misfit that nobody asked for
 
 
 class Column(NamedTuple):
     name: Any
     kind: str
+    unit: str = ""
     levels: tuple[str, ...] = ()  # a category's, commonest first
+    low: float = 0.0  # a number's range, or a date's in days
+    high: float = 0.0
+    sizes: tuple[float, ...] = ()  # a number's small, typical and large size, zeros aside
 
 
 class Source(NamedTuple):
     """The file that a table was read from."""
 
     names: tuple[str, ...] = ()  # all of its columns, in order
+    rows: int = 0
     has_header: bool = True
+    separator: str | None = None
+    decimal: str | None = None  # as given, or as its cells proved
+    missing: tuple[str, ...] | None = None  # the words for a gap, if they were given
     target: str | None = None
-    numeric_target: bool = False  # declared to be a number, however few values it has
+    target_is_default: bool = False
+    target_kind: str | None = None  # "number" or "category", if that was declared
     groups: str | None = None
     options: tuple[tuple[str, Any], ...] = ()  # those that hold for its new rows too
 

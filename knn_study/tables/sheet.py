@@ -1,252 +1,190 @@
-"""From a text file or a workbook to named columns, indexed by the file's own row numbers."""
+"""From a file of any kind to named columns, indexed by the file's own row numbers."""
 
-import csv
-import io
 import re
-import zipfile
-from collections.abc import Callable, Collection, Iterable
-from itertools import islice
+from collections.abc import Callable, Collection, Iterator
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
-import chardet
-import clevercsv
 import pandas as pd
-import python_calamine
 
-from knn_study.tables import cells
-from knn_study.tables.header import Layout, Row, extent, filled, find_layout, usual
+from knn_study.tables import cells, gaps, workbook
+from knn_study.tables.header import Layout, Row, find_layout
+from knn_study.tables.limits import check_size
+from knn_study.tables.text import TextFile, decode
 
-MOST_BYTES = 1_000_000_000  # of text; a workbook counts as its unpacked size
-MOST_CELLS = 50_000_000
-MOST_COLUMNS = 10_000
-SAMPLE_ROWS = 500
-WORKBOOKS = (".xlsx", ".xlsm", ".xls", ".ods")
 _TOTAL = r"(?:grand )?(?:totals?|sum|mean|average):?"
 
 
 class Sheet(NamedTuple):
     table: pd.DataFrame
     notes: list[str]
-    decimal: str | None  # the mark, if it is known
-    has_header: bool
+    has_header: bool = True
+    separator: str | None = None
+    decimal: str | None = None  # the mark, if it is known
+    units: dict[str, str] = {}  # from a row under the header  # noqa: RUF012
+
+
+class Options(NamedTuple):
+    """What settles the things that a file leaves open."""
+
+    header: bool | None = None
+    separator: str | None = None
+    decimal: str | None = None
+    encoding: str | None = None
+    sheet: str | None = None
+
+
+@contextmanager
+def naming(path: str | Path) -> Iterator[None]:
+    """Put the file's name before any complaint about it."""
+    try:
+        yield
+    except ValueError as error:
+        raise ValueError(f"{Path(path).name}: {error}") from None
 
 
 def read_sheet(
     path: str | Path,
-    *,
-    header: bool | None = None,
-    separator: str | None = None,
-    decimal: str | None = None,
-    encoding: str | None = None,
-    sheet: str | None = None,
-    known: Collection[str] = (),
-    as_text: Callable[[int, str], bool] = lambda place, name: False,
+    options: Options,
+    as_text: Callable[[list[str]], Collection[str]],
+    missing: gaps.Missing,
 ) -> Sheet:
+    """A training table. `as_text` picks, from the names, the columns whose spelling matters."""
+    notes: list[str] = []
+    file = _open(path, options, notes, "sheet= (--sheet)")
+    if isinstance(file, pd.DataFrame):
+        return Sheet(file, notes)
+    layout = find_layout(file.sample, options.header)
+    decimal = options.decimal or _decimal_mark(file.written, layout, file.separator)
+    body = pd.DataFrame(file.sample[layout.first :]).replace("", None)
+    words = gaps.WORDS if missing is None else ["", *missing]
+    names = _names(body, layout, [])
+    while True:  # twice only if a column without a name starts below the sample
+        spelled = as_text(list(names.values()))
+        numeric = {
+            p for p, name in names.items() if name not in spelled and _is_numeric(body.get(p))
+        }
+        table = _without_footer(
+            _without_empty_rows(file.columns(layout, decimal, numeric, words)), notes
+        )
+        guessed, names = names, _names(table, layout, notes)
+        if list(names) == list(guessed):
+            return _finished(table, names, layout, notes, file.separator, decimal)
+
+
+def read_as_given(
+    path: str | Path, options: Options, known: Collection[str], like: tuple[str | None, str | None]
+) -> Sheet:
+    """New rows: every one of them, with every cell as text.
+
+    `known` are the expected names, folded, and `like` the training file's separator and decimal.
+    """
+    notes: list[str] = []
+    file = _open(path, options, notes, "sheet= (--new-sheet)")
+    if isinstance(file, pd.DataFrame):
+        return Sheet(file, notes)
+    layout = find_layout(file.sample, options.header, known)
+    usual = like[1] if like[0] == file.separator else None
+    wanted = [p for p, name in enumerate(layout.names or []) if cells.fold(name) in known]
+    decimal = options.decimal or _decimal_mark(file.written, layout, file.separator, usual, wanted)
+    table = file.columns(layout, decimal, (), ())
+    empty = table.iloc[:, 1:].isna().all(axis=1) & (table[0].fillna("").str.strip() == "")
+    if empty.any():
+        # A blank line is no row, unless rows have only one cell. Trailing ones never are.
+        inside = (~empty)[::-1].cummax()[::-1] & (table.shape[1] == 1)
+        table = table[~(table.index.isin(file.blank_lines()) & ~inside)]
+    if table.empty:
+        raise ValueError("the file has a header but no rows")
+    return _finished(table, _names(table, layout, notes), layout, notes, file.separator, decimal)
+
+
+def _open(
+    path: str | Path, options: Options, notes: list[str], sheet_option: str
+) -> TextFile | workbook.Workbook | pd.DataFrame:
+    """A format that declares its columns gives a frame at once."""
     path = Path(path).expanduser()
-    if decimal not in (None, ".", ","):
-        raise ValueError(f"decimal must be '.' or ',', not {decimal!r}")
+    if options.decimal not in (None, ".", ","):
+        raise ValueError(f"decimal must be '.' or ',', not {options.decimal!r}")
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {str(path)!r}")
-    _within(path.stat().st_size, MOST_BYTES, "bytes")
-    notes: list[str] = []
-    if path.suffix.lower() in WORKBOOKS:
-        rows = _workbook_rows(path, sheet, notes)
-        sample = [[str(x).strip().removesuffix(".0") for x in row] for row in rows[:SAMPLE_ROWS]]
-        layout = find_layout(sample, header, known)
-        table = pd.DataFrame(rows[layout.first :], dtype=object)
-        table = table.mask(table.isin(cells.MISSING)).infer_objects()
-        # Only numbers that were stored as text have a decimal mark. Real ones are respelled to fit.
-        typed = [
-            [x.strip() if isinstance(x, str) else "" for x in row] for row in rows[:SAMPLE_ROWS]
-        ]
-        decimal = decimal or _decimal_mark(typed, layout, "\t")
-        for place in table.columns[table.dtypes == "object"] if decimal == "," else []:
-            table[place] = [
-                str(x).replace(".", ",") if isinstance(x, float) else x for x in table[place]
-            ]
+    check_size(path.stat().st_size, "bytes")
+    suffix = path.suffix.lower()
+    if suffix in workbook.SUFFIXES:
+        return workbook.Workbook(path, options.sheet, notes, sheet_option)
+    if suffix in (".parquet", ".pq"):
+        table = _parquet(path)
+    elif suffix == ".arff":
+        table = _arff(decode(path, options.encoding, notes))
     else:
-        text = _decode(path.read_bytes(), encoding, notes)
-        dialect = _dialect(text, separator)
-        sample = list(islice(_rows(text, dialect), SAMPLE_ROWS))
-        layout = find_layout(sample, header, known)
-        decimal = decimal or _decimal_mark(sample, layout, dialect["delimiter"])
-        table = _parse(text, dialect, sample, layout, decimal, as_text)
-    table.index += layout.first + 1
-    if layout.skipped:
-        notes.append(f"The lines above the table ({layout.skipped}) are taken as a title.")
-    if layout.names is None:
-        notes.append("There is no header, so the columns are numbered from 0.")
-    table = _name_columns(_without_footer(_without_empty_rows(table), notes), layout, notes)
-    return Sheet(table, notes, decimal, layout.names is not None)
+        return TextFile(decode(path, options.encoding, notes), options.separator)
+    if table.empty:
+        raise ValueError("the file has no rows")
+    return table.rename(columns=str).set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
-def _within(size: int, limit: int, unit: str) -> None:
-    if size > limit:
-        raise ValueError(
-            f"the table has {size:,} {unit}, and the limit is {limit:,}; take a sample"
-        )
+def _parquet(path: Path) -> pd.DataFrame:
+    from pyarrow import parquet, types
+
+    with parquet.ParquetFile(path) as file:
+        check_size(file.metadata.num_columns, "columns")
+        check_size(file.metadata.num_rows * file.metadata.num_columns, "cells")
+        if nested := [field.name for field in file.schema_arrow if types.is_nested(field.type)]:
+            raise ValueError(f"column {nested[0]!r} holds lists or records; flatten or remove it")
+        table = file.read().to_pandas()
+    return table.reset_index() if any(table.index.names) else table
 
 
-def _workbook_rows(path: Path, sheet: str | None, notes: list[str]) -> list[list[Any]]:
+def _arff(text: str) -> pd.DataFrame:
+    import arff
+
+    attributes = len(re.findall(r"(?im)^\s*@attribute", text))
+    check_size(attributes, "columns")
+    check_size(attributes * text.count("\n"), "cells")
     try:
-        if zipfile.is_zipfile(path):
-            with zipfile.ZipFile(path) as archive:
-                _within(sum(part.file_size for part in archive.infolist()), MOST_BYTES, "bytes")
-        with python_calamine.load_workbook(path) as book:
-            names = book.sheet_names
-            if sheet is not None and sheet not in names:
-                raise ValueError(f"there is no sheet {sheet!r}; the sheets are {names}")
-            wanted = names if sheet is None else [sheet]
-            sheets = (book.get_sheet_by_name(name, load_merged_cells=False) for name in wanted)
-            # A cover page or a stray note is smaller than the data.
-            page = max(sheets, key=lambda page: page.height * page.width)
-            _within((page.total_height + 1) * (page.total_width + 1), MOST_CELLS, "cells")
-            if sheet is None and len(names) > 1:
-                notes.append(f"The largest sheet, {page.name!r}, is read; sheet= picks another.")
-            return page.to_python(skip_empty_area=False)
-    except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
-        raise ValueError(f"{path.name!r} is not a readable workbook: {error}") from None
-
-
-def _decode(raw: bytes, encoding: str | None, notes: list[str]) -> str:
-    likely = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
-    used = (
-        encoding
-        or chardet.detect(raw or b" ", include_encodings=likely, max_bytes=len(raw) + 1)["encoding"]
+        found = arff.loads(text)
+    except arff.ArffException as error:
+        raise ValueError(f"the file is not readable as ARFF: {error}") from None
+    table = pd.DataFrame(found["data"], columns=[name for name, _ in found["attributes"]])
+    return table.astype(
+        {name: "category" for name, kind in found["attributes"] if isinstance(kind, list)}
     )
-    try:
-        text = raw.decode(used or "utf-8")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"cannot read the file as text ({error}); give encoding= (--encoding)"
-        ) from None
-    if "\0" in text:
-        raise ValueError("the file is not a text table; save it as CSV or xlsx")
-    if encoding is None and "1252" in str(used) and not text.isascii():
-        notes.append("The text is read as Windows-1252; if names look wrong, give encoding=.")
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _dialect(text: str, separator: str | None) -> dict[str, str]:
-    if separator is not None:
-        if len(separator) != 1:
-            raise ValueError(f"the separator must be one character, not {separator!r}")
-        return {"delimiter": separator, "quotechar": '"'}
-    # Padding and titles mislead the detector, so it sees the later lines, unpadded.
-    lines = [line.strip(" ") for line in text[:200_000].split("\n")[:80] if line.strip(" ,;\t")]
-    sample = "\n".join(lines[min(len(lines) // 3, 20) :])[:10_000]
-    sample = re.sub(" +", " ", re.sub(r" *([,;\t|]) *", r"\1", sample))
-    found = (
-        clevercsv.Detector().detect(sample, delimiters=[",", ";", "\t", "|", " "])
-        if lines
-        else None
-    )
-    if lines and found is None:
-        raise ValueError("cannot tell what separates the cells; give separator= (--separator)")
-    return {
-        "delimiter": found.delimiter if found and found.delimiter else ",",
-        "quotechar": "'" if found and found.quotechar == "'" else '"',
-    }
+def _is_numeric(sample: pd.Series | None) -> bool:
+    """Whether a column starts with a number, so is worth trying to parse as numbers."""
+    first = [] if sample is None else sample.tolist()[:20]
+    return any(isinstance(cell, str) and cells.is_number(cell) for cell in first)
 
 
-def _rows(text: str, dialect: dict[str, Any]) -> Iterable[Row]:
-    lines = (line[0] for line in re.finditer(".*\n|.+", text))
-    if dialect["delimiter"] == " ":
-        lines = (line.replace("\t", " ").strip() for line in lines)
-    reader = csv.reader(lines, skipinitialspace=True, **dialect)
-    try:
-        for row in reader:
-            yield [cell.strip() for cell in row]
-    except csv.Error:
-        raise ValueError(f"a quote above row {reader.line_num} is never closed") from None
-
-
-def _decimal_mark(sample: list[Row], layout: Layout, separator: str) -> str | None:
-    """A comma, if the sample proves it. Otherwise each column has to speak for itself."""
-    body = [row[:200] for row in sample[layout.first :]]
-    marked = {cell for row in body for cell in row if "." in cell or "," in cell}
-    marks = cells.decimal_marks(pd.Series(list(marked), dtype=str))
+def _decimal_mark(
+    sample: list[Row],
+    layout: Layout,
+    separator: str | None,
+    usual: str | None = None,
+    places: Collection[int] = (),
+) -> str | None:
+    """The mark that the sample proves, or else `usual`. `places` limits the columns that count."""
+    body = [
+        {place: cell for place, cell in enumerate(row[:200]) if not places or place in places}
+        for row in sample[layout.first :]
+    ]
+    marked = {cell for row in body for cell in row.values() if "." in cell or "," in cell}
+    marks = cells.decimal_marks(pd.Series(list(marked), dtype=object))
+    if marks == {","} or (usual and not marks):
+        return "," if marks else usual
     if marks or separator == ",":
-        return "," if marks == {","} else None
+        return None  # each column speaks for itself
+    whole = {place for row in body for place, cell in row.items() if cell.isdigit()}
     for number, row in enumerate(body, layout.first + 1):
-        for place, cell in enumerate(row):
-            if (
-                "." in cell
-                and cells.is_number(cell)
-                and (
-                    separator == ";"
-                    or any("".join(other[place : place + 1]).isdigit() for other in body)
-                )
-            ):
-                name = layout.names[place] if place < len(layout.names or []) else f"column {place}"  # type: ignore[index]
+        for place, cell in row.items():
+            if "." in cell and cells.is_number(cell) and (separator == ";" or place in whole):
+                name = dict(enumerate(layout.names or [])).get(place, f"column {place}")
                 raise ValueError(
                     f"row {number}, column {name!r}: {cell!r} could hold a decimal point or a "
                     "thousands mark; give decimal='.' or decimal=',' (--decimal)"
                 )
     return None
-
-
-def _parse(
-    text: str,
-    dialect: dict[str, str],
-    sample: list[Row],
-    layout: Layout,
-    decimal: str | None,
-    as_text: Callable[[int, str], bool],
-) -> pd.DataFrame:
-    body = [row for row in sample[layout.first :] if filled(row)]
-    length = usual([len(row) for row in body])
-    width = usual([extent(row) for row in body]) if layout.names is None else extent(layout.names)
-    most = max(width, length)
-    _within(most, MOST_COLUMNS, "columns")
-    _within(text.count("\n") * width, MOST_CELLS, "cells")
-
-    def check_lengths(rows: Iterable[Row]) -> None:
-        short = None
-        for number, row in enumerate(islice(rows, layout.first, None), layout.first + 1):
-            fault = f"row {number} has {len(row)} cells, but the table has {width} columns"
-            if extent(row) > most or (short and len(row) >= width and filled(row) > 1):
-                raise ValueError(f"{short or fault}; look for a lost or unquoted separator")
-            if len(row) < width and filled(row):
-                # Words at the very end are a footnote. Anything else is a broken row.
-                if any(map(cells.is_number, row[:1])) or (filled(row) > width / 2):
-                    raise ValueError(f"{fault}; look for a lost separator")
-                short = short or fault
-
-    check_lengths(sample)
-    names = [*(layout.names or []), *[""] * most]
-    columns = max(most, *map(len, body)) + 1
-    try:
-        table = pd.read_csv(
-            io.BytesIO(text.encode()),
-            sep=r"\s+" if dialect["delimiter"] == " " else dialect["delimiter"],
-            quotechar=dialect["quotechar"],
-            decimal=decimal or ".",
-            skiprows=layout.first,
-            names=range(columns),
-            dtype={place: str for place in range(most) if as_text(place, names[place])},
-            index_col=False,
-            na_values=cells.MISSING,
-            keep_default_na=False,
-            skipinitialspace=True,
-            skip_blank_lines=False,
-            low_memory=False,
-        )
-    except pd.errors.ParserError as error:
-        check_lengths(_rows(text, dialect))
-        cause = (
-            str(error)
-            .strip()
-            .split("C error: ")[-1]
-            .replace("EOF inside string", "an unclosed quote")
-        )
-        raise ValueError(f"cannot split the file into cells: {cause}") from None
-    # pandas pads short rows in silence, so count the cells if any row may be short or long.
-    unfinished = table[table[width - 1].isna()]
-    if unfinished.notna().any(axis=None) or table.iloc[:, most:].notna().any(axis=None):
-        check_lengths(_rows(text, dialect))
-    return table
 
 
 def _without_empty_rows(table: pd.DataFrame) -> pd.DataFrame:
@@ -260,12 +198,10 @@ def _without_empty_rows(table: pd.DataFrame) -> pd.DataFrame:
 def _without_footer(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     typical = table.iloc[:100].notna().sum(axis=1).median()
     while len(table) > 3:
-        last = table.iloc[-1].dropna()
-        words = {
-            place: x for place, x in last.items() if isinstance(x, str) and not cells.is_number(x)
-        }
-        new = [x for place, x in words.items() if (table[place] == x).sum() == 1]
-        footnote = len(last) == len(new) <= typical / 2 and " " in new[0]
+        last = {place: cell for place, cell in table.iloc[-1].dropna().items() if str(cell).strip()}
+        words = {p: x for p, x in last.items() if isinstance(x, str) and not cells.is_number(x)}
+        new = [word.strip() for place, word in words.items() if (table[place] == word).sum() == 1]
+        footnote = 0 < len(last) == len(new) <= typical / 2 and " " in new[0]
         if not (footnote or any(re.fullmatch(_TOTAL, cells.fold(word)) for word in new)):
             break
         notes.append(
@@ -275,18 +211,43 @@ def _without_footer(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return table
 
 
-def _name_columns(table: pd.DataFrame, layout: Layout, notes: list[str]) -> pd.DataFrame:
-    given = [*(layout.names or []), *[""] * table.shape[1]]
-    used = [place for place in table.columns if given[place] or table[place].notna().any()]
-    _within(len(used), MOST_COLUMNS, "columns")
-    names: dict[str, None] = {}
+def _names(table: pd.DataFrame, layout: Layout, notes: list[str]) -> dict[int, str]:
+    """A name for each place that has a heading or any cell."""
+    given = dict(enumerate(layout.names or []))
+    occupied = set(table.columns[table.notna().any()])
+    used = sorted(occupied | {place for place, name in given.items() if name})
+    check_size(len(used), "columns")
+    places: dict[str, int] = {}
     for position, place in enumerate(used):
-        name = " ".join(given[place].split())
+        name = " ".join(given.get(place, "").split())
         if not name:
             row_names = layout.names and position == 0 and table[place].is_unique
             name = "row names" if row_names else f"column {position}"
-        if name in names:
+        if name in places:
             notes.append(f"A second column named {name!r} is called '{name} ({position})'.")
             name = f"{name} ({position})"
-        names[name] = None
-    return table[used].set_axis(list(names), axis=1)
+        places[name] = place
+    return {place: name for name, place in places.items()}
+
+
+def _finished(
+    table: pd.DataFrame,
+    names: dict[int, str],
+    layout: Layout,
+    notes: list[str],
+    separator: str | None,
+    decimal: str | None,
+) -> Sheet:
+    if layout.skipped:
+        notes.append(f"The lines above the table ({layout.skipped}) are taken as a title.")
+    if layout.names is None:
+        notes.append("There is no header, so the columns are numbered from 0.")
+    if layout.units:
+        notes.append("The row under the header is taken as units.")
+    units = {
+        names[p]: unit.strip("[]()") for p, unit in enumerate(layout.units or []) if p in names
+    }
+    table = table.reindex(columns=list(names)).set_axis(list(names.values()), axis=1)
+    return Sheet(
+        table, list(dict.fromkeys(notes)), layout.names is not None, separator, decimal, units
+    )

@@ -9,7 +9,7 @@ from nbclient.exceptions import CellExecutionError
 
 from knn_study import load_dataset
 from knn_study.notebook.output import UNSUPPORTED
-from knn_study.publish.report import execute
+from knn_study.publish.kernel import execute
 
 ROOT = Path(__file__).parents[2]
 DATA = 'for name in ["iris", "wine", "winequality"]}'

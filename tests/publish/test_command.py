@@ -65,6 +65,13 @@ def test_what_is_written(finished):
     assert tensor["accuracy"].median() > 0.9
 
 
+def test_no_folder_is_named(finished):
+    folder = finished[0]
+    for name in ("your_data.html", "your_data.ipynb"):
+        text = (folder / "report" / name).read_text("utf-8")
+        assert folder.name not in text and "../new.csv" in text
+
+
 def test_text_stays_text(finished):
     report = finished[0] / "report"
     predictions = pd.read_csv(report / "predictions.csv")
@@ -88,7 +95,9 @@ def test_a_failed_run_leaves_the_previous_report_whole(finished):
     # This fails in the notebook's last cell, after its figures and tensor have been written.
     table = pd.read_csv(folder / "new.csv")
     table.assign(**{"@width": 1e200}).to_csv(folder / "huge.csv", index=False)
-    done = knn_report("it's $a$ {b}.csv", "--predict", "huge.csv", "--seed", "5", folder=folder)
+    done = knn_report(
+        "it's $a$ {b}.csv", "--predict", "huge.csv", "--accept", "@width", folder=folder
+    )
     assert done.returncode == 2 and "too large" in done.stderr and "Traceback" not in done.stderr
     assert contents() == before
 
@@ -101,6 +110,8 @@ def test_a_failed_run_leaves_the_previous_report_whole(finished):
         (["iris.csv", "--column", "sepal width=text"], "cannot be 'text'"),
         (["--target", "species"], "needs a TABLE"),
         (["iris.csv", "--predict", "predictions.csv", "--out", "."], "would be overwritten"),
+        (["iris.csv", "--out", ROOT / "notebooks"], "holds the notebooks themselves"),
+        (["iris.csv", "--predict", ROOT / "data/wine.csv"], "wine.csv: in the new rows"),
     ],
 )
 def test_a_mistake_gives_one_line(tmp_path, arguments, cause):
@@ -129,25 +140,49 @@ def test_a_numeric_target_with_groups(tmp_path):
 
 def test_all_runs_the_three_notebooks(tmp_path, monkeypatch):
     monkeypatch.setattr(report, "execute", lambda *arguments: None)
+    monkeypatch.setattr(cli, "_SIGNALS", [])
     monkeypatch.setattr(sys, "argv", ["knn-report", "--all", "--out", str(tmp_path)])
     cli.main()
     pages = sorted(page.stem for page in tmp_path.glob("*.html"))
     assert pages == ["knn_report", "knn_variants", "your_data"]
 
 
-@pytest.mark.skipif(sys.platform == "win32", reason="needs SIGINT")
-def test_ctrl_c_gives_one_line_and_leaves_nothing(tmp_path):
-    command = [sys.executable, "-m", "knn_study.cli"]
+@pytest.mark.skipif(sys.platform == "win32", reason="needs POSIX signals")
+@pytest.mark.parametrize(
+    ("name", "once_there_is"),
+    [("SIGINT", "*.png"), ("SIGINT", ".unfinished-*"), ("SIGTERM", "*.png"), ("SIGHUP", "*.png")],
+)
+def test_a_signal_gives_one_line_and_leaves_nothing(tmp_path, name, once_there_is):
+    command, number = [sys.executable, "-m", "knn_study.cli"], getattr(signal, name)
     with subprocess.Popen(
         command,
         cwd=tmp_path,
         stderr=subprocess.PIPE,
         text=True,
-        preexec_fn=lambda: signal.signal(signal.SIGINT, signal.SIG_DFL),
+        preexec_fn=lambda: signal.signal(number, signal.SIG_DFL),
     ) as run:
-        while not list(tmp_path.rglob("*.png")) and run.poll() is None:
-            time.sleep(0.1)
-        run.send_signal(signal.SIGINT)
+        while not list(tmp_path.rglob(once_there_is)) and run.poll() is None:
+            time.sleep(0.05)
+        run.send_signal(number)
         errors = run.communicate(timeout=60)[1]
-    assert run.returncode == 130 and errors.endswith("knn-report: stopped\n")
+    assert run.returncode == 128 + number and errors.endswith("knn-report: stopped\n")
     assert "Traceback" not in errors and not list(tmp_path.glob("report/*"))
+
+
+@pytest.mark.skipif(sys.platform == "win32", reason="needs a limit on file size")
+def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path):
+    import resource
+
+    def fill_up():
+        resource.setrlimit(resource.RLIMIT_FSIZE, (30_000, 30_000))
+
+    done = knn_report(ROOT / "data/iris.csv", folder=tmp_path, preexec_fn=fill_up)
+    assert done.returncode == 2 and "File too large" in done.stderr.splitlines()[-1]
+    assert "Traceback" not in done.stderr and not list(tmp_path.glob("report/*"))
+
+
+def test_progress_inside_a_cell_reaches_the_bar_and_not_the_notebook(tmp_path, capsys):
+    source = "from tqdm import trange\nimport time\nfor _ in trange(3): time.sleep(0.4)"
+    notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    assert not report.execute(notebook, tmp_path).cells[0].outputs
+    assert re.search(r"split [12]/3", capsys.readouterr().err)

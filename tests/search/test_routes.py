@@ -263,3 +263,18 @@ def test_shared_lists_give_each_split_its_plain_answer(shape, scaler, columns, k
         expected = plain_search(squared_distances(points[split], queries[split]), k)
         assert np.array_equal(rows[split], expected[1])
         assert squared[split].tobytes() == expected[0].tobytes()
+
+
+def test_a_cache_that_was_cut_short_is_rebuilt(python, tmp_path):
+    program = """
+        import numpy as np
+        from knn_search.compiled import measure_all
+        print(measure_all(np.ones((1, 1)), np.full((1, 1), 3.0), False))
+        print(sum(measure_all.stats.cache_hits.values()))
+    """
+    environment = os.environ | {"NUMBA_CACHE_DIR": str(tmp_path)}
+    python(program, env=environment)
+    for file in tmp_path.rglob("*.nb?"):
+        file.write_bytes(file.read_bytes()[:40])
+    runs = [python(program, env=environment).split() for _ in range(2)]
+    assert runs == [["[[4.]]", "0"], ["[[4.]]", "1"]]

@@ -9,7 +9,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knn_study import read_new_rows, read_table
-from knn_study.tables import sheet
+from knn_study.tables import limits
 
 CLEAN = """length,mass,colour,species
 5.1,3750,red,Adélie
@@ -198,9 +198,9 @@ def test_a_mistyped_target_lists_the_columns(read):
         read(CLEAN, "specis")
 
 
-@pytest.mark.parametrize("limit", ["MOST_BYTES", "MOST_CELLS", "MOST_COLUMNS"])
+@pytest.mark.parametrize("limit", limits.MOST)
 def test_limits(read, monkeypatch, limit):
-    monkeypatch.setattr(sheet, limit, 3)
+    monkeypatch.setitem(limits.MOST, limit, 3)
     with pytest.raises(ValueError, match="the limit is 3"):
         read(CLEAN)
 

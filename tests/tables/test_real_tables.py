@@ -4,8 +4,9 @@ import pytest
 
 from knn_study import accuracy_tensor, load_dataset, recommend, standardize
 from knn_study.model.features import Features
-from knn_study.study.problem import Problem, TableNote
+from knn_study.study.problem import Problem
 from knn_study.tables.columns import tidy
+from knn_study.tables.schema import TableNote
 
 RANDOM = np.random.default_rng(0)
 NOISE = pd.DataFrame({"x": RANDOM.normal(size=200)})

@@ -1,0 +1,76 @@
+"""Tell the columns that say nothing about a new row: IDs, row numbers and free text."""
+
+import re
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from numpy import ndarray
+
+MOST_LEVELS = 30  # a category's rarer values beyond these share one level
+_ID_NAME = r"(?:^| )(?:id|ids|uuid|guid|identifier)$|^id "
+_COUNTER_NAME = r"(?:^| )(?:index|idx|row|rownames|no|nr|key|code|serial)$|^(?:row |unnamed|#$)"
+_TIME_NAME = (
+    r"(?:^| )(?:year|yr|quarter|month|week|day|date|datetime|time|timestamp|period)(?: |$)|^t$"
+)
+
+
+def _words(name: Any) -> str:
+    return re.sub(r"(?<=[a-z])(?=[A-Z])|[-_. ]+", " ", str(name)).lower().strip()
+
+
+def has_time_name(name: Any) -> bool:
+    return re.search(_TIME_NAME, _words(name)) is not None
+
+
+def is_sorted_by_class(labels: Any) -> bool:
+    codes, classes = pd.factorize(np.asarray(labels))
+    runs = 1 + int(np.count_nonzero(np.diff(codes)))
+    return 1 < runs == len(classes) and runs <= len(codes) / 5
+
+
+def why_useless(name: Any, values: Any, sorted_by_class: bool) -> str:
+    """The reason to leave out a column of numbers or a Categorical, or "" to keep it."""
+    is_text = isinstance(values, pd.Categorical)
+    present = values.codes[values.codes >= 0] if is_text else values[~np.isnan(values)]
+    if not len(present):
+        return "it is empty"
+    if (present != np.rint(present)).any():
+        return ""
+    count, distinct = len(present), len(np.unique(present))
+    if re.search(_ID_NAME, _words(name)) and (distinct > MOST_LEVELS or distinct > count / 2):
+        advice = " (to keep its rows together, use it as groups)" if distinct < count else ""
+        return f"it is an ID{advice}"
+    if re.search(_COUNTER_NAME, _words(name)) and distinct == count:
+        return "it numbers the rows"
+    if distinct <= count / 2:
+        return ""
+    if is_text:
+        mostly_unique = distinct >= 10 or distinct == count > 4
+        return "most of its values are different, like IDs or free text" if mostly_unique else ""
+    steps = np.diff(present)
+    if sorted_by_class and count >= 20 and max((steps > 0).mean(), (steps < 0).mean()) > 0.9:
+        return (
+            "it follows the order of the rows, which are sorted by class, so gives the class away"
+        )
+    return "" if has_time_name(name) else _why_an_id(np.sort(present), distinct)
+
+
+def _why_an_id(numbers: ndarray, distinct: int) -> str:
+    """From the sorted values alone, so that the order of the rows plays no part."""
+    count = len(numbers)
+    extent = numbers[-1] - numbers[0] + 1
+    if count < 10 or distinct < 0.95 * count:
+        return ""
+    # Measurements this close together would repeat: about count² / (2 extent) times.
+    too_distinct = count**2 / (2 * extent) > 12 + 4 * (count - distinct)
+    if extent == count == distinct or too_distinct:
+        return "its whole numbers run like row numbers or IDs"
+    # Out of sequence: all different, equally long, and spread evenly over most of that length.
+    digits = len(f"{numbers[0]:.0f}")
+    same_length = numbers[0] >= 10**4 and digits == len(f"{numbers[-1]:.0f}")
+    unevenness = np.abs((numbers - numbers[0]) / extent - np.arange(count) / count).max()
+    spread = unevenness < 1.6 / count**0.5 and extent > 0.8 * 10**digits
+    if distinct == count >= 50 and same_length and spread:
+        return "its whole numbers look like random IDs"
+    return ""
