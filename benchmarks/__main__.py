@@ -1,4 +1,4 @@
-"""Run the named suites, or all, and rewrite their tables and the plot in docs/performance.md."""
+"""Run the named suites, or all, and rewrite their tables and the plot in docs/."""
 
 import re
 import sys
@@ -9,7 +9,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 import knn_search
-from benchmarks import models, processes, search, study
+from benchmarks import accuracy, coverage, models, processes, search, study
 from benchmarks.harness import Result
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
@@ -25,6 +25,7 @@ SUITES: dict[str, Callable[[], Iterator[Result]]] = {
     "awkward": processes.awkward_tables,
     "tables": processes.tables,
 }
+STUDIES = {"accuracy": accuracy.run, "coverage": coverage.run}
 
 
 def duration(seconds: float) -> str:
@@ -57,26 +58,29 @@ def plot(results: list[Result]) -> None:
     figure.savefig(PAGE.with_name("performance.png"), dpi=100)
 
 
+def timings(name: str) -> Iterator[str]:
+    yield "| Job | Ours | Fastest peer | Its time | Ratio | Note |"
+    yield "|---|--:|---|--:|--:|---|"
+    results = []
+    for result in SUITES[name]():
+        results.append(result)
+        print(line(result), flush=True)
+        yield line(result)
+    if name == "search":
+        plot(results)
+
+
 def main() -> None:
     warnings.filterwarnings("ignore", module="daal4py")  # once for every threaded call
     knn_search.warm_up()
-    for name in sys.argv[1:] or SUITES:
-        results = []
-        lines = [
-            "| Job | Ours | Fastest peer | Its time | Ratio | Note |",
-            "|---|--:|---|--:|--:|---|",
-        ]
-        for result in SUITES[name]():
-            results.append(result)
-            lines.append(line(result))
-            print(lines[-1], flush=True)
+    for name in sys.argv[1:] or [*SUITES, *STUDIES]:
+        lines = STUDIES[name]() if name in STUDIES else timings(name)
         table = "\n".join([f"<!-- {name} -->", "", *lines, "", "<!-- end -->"])
-        page = PAGE.read_text(encoding="utf-8")
-        PAGE.write_text(
-            re.sub(f"<!-- {name} -->.*?<!-- end -->", table, page, flags=re.S), encoding="utf-8"
-        )
-        if name == "search":
-            plot(results)
+        for page in PAGE.parent.glob("*.md"):
+            text = page.read_text("utf-8")
+            page.write_text(
+                re.sub(f"<!-- {name} -->.*?<!-- end -->", table, text, flags=re.S), "utf-8"
+            )
 
 
 if __name__ == "__main__":

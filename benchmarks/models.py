@@ -13,8 +13,9 @@ from sklearn.neighbors import (
     NeighborhoodComponentsAnalysis,
 )
 
-from benchmarks.harness import Result, blobs, public_table, race
+from benchmarks.harness import Result, blobs, race
 from benchmarks.study import inverse_square
+from benchmarks.tables import public_table
 from knn_helpers import classical_knn, weighted_knn
 from knn_study import (
     KNNClassifier,

@@ -11,7 +11,8 @@ from pykdtree.kdtree import KDTree
 from scipy.spatial import cKDTree
 from sklearn.neighbors import NearestNeighbors
 
-from benchmarks.harness import Result, public_table, race, seconds
+from benchmarks.harness import Result, race, seconds
+from benchmarks.tables import public_table
 from knn_helpers import nearest, plain_search, squared_distances, squared_manhattan
 from knn_study import standardize
 

@@ -8,16 +8,18 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
-from sklearn.model_selection import GridSearchCV
+from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
 from threadpoolctl import threadpool_limits
 
-from benchmarks.harness import Result, blobs, public_table, race, seconds
+from benchmarks.harness import Result, blobs, race, seconds
 from benchmarks.search import Search, peers
+from benchmarks.tables import public_table
 from knn_search.batches import cores
 from knn_study import accuracy_tensor, load_dataset, recommend, split_rows
+from knn_study.model.algorithms import USUAL
 from knn_study.study import recommendation
 from knn_study.study.budget import plan
 from knn_study.study.problem import Problem
@@ -108,24 +110,19 @@ def tensor() -> Iterator[Result]:
 
 
 def nested_grid_search(X: ndarray, y: ndarray) -> float:
-    """The same settings on the same splits, with copies together. It omits the plain figure."""
-    budget = plan(*X.shape)
-    outer, inner = recommendation.nested_splits(
-        Problem.of(X, y).with_duplicates("together"), budget, 0
-    )
+    """The same settings on the same outer splits, with copies together, and no plain figure."""
+    problem = Problem.of(X, y).with_duplicates("together")
+    outer = recommendation.outer_splits(problem, plan(*X.shape).outer_splits, 0, None)
+    copies = problem.apart.groups
     model = Pipeline([("scale", "passthrough"), ("knn", KNeighborsClassifier())])
     grid = {
         "scale": ["passthrough", MinMaxScaler(), StandardScaler()],
         "knn__n_neighbors": recommendation.KS,
         "knn__weights": ["uniform", inverse_square],
     }
-    scores = []
-    for i, (train, test) in enumerate(outer):
-        own = inner[i * budget.inner_splits : (i + 1) * budget.inner_splits]
-        folds = [tuple(np.searchsorted(train, rows) for rows in split) for split in own]
-        search = GridSearchCV(model, grid, cv=folds, n_jobs=-1).fit(X[train], y[train])
-        scores.append(search.score(X[test], y[test]))
-    GridSearchCV(model, grid, cv=outer, n_jobs=-1).fit(X, y)
+    search = GridSearchCV(model, grid, cv=GroupKFold(3), n_jobs=-1)
+    scores = [search.fit(X[a], y[a], groups=copies[a]).score(X[b], y[b]) for a, b in outer]
+    search.fit(X, y, groups=copies)
     return float(np.mean(scores))
 
 
@@ -133,5 +130,8 @@ def recommending() -> Iterator[Result]:
     X, y = (np.asarray(part) for part in load_dataset("winequality"))
     scores: list[float] = []
     peer = {"nested GridSearchCV": lambda: scores.append(nested_grid_search(X, y))}
-    result = race("winequality", partial(recommend, X, y), peer)
-    yield {**result, "note": f"accuracy {recommend(X, y).accuracy:.4f} against {scores[0]:.4f}"}
+    plain = partial(
+        recommend, X, y, algorithms=USUAL, distances="euclidean", attribute_weights=False
+    )
+    result = race("winequality, plain kNN only", plain, peer)
+    yield {**result, "note": f"accuracy {plain().accuracy:.4f} against {scores[0]:.4f}"}

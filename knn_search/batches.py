@@ -3,7 +3,9 @@
 import os
 import threading
 from collections.abc import Callable, Sequence
-from typing import TypeVar
+from contextlib import AbstractContextManager
+from functools import cache
+from typing import Any, TypeVar
 
 Piece = TypeVar("Piece")
 
@@ -17,6 +19,18 @@ def cores() -> int:
     usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
     cap = os.environ.get("OMP_NUM_THREADS", "")
     return max(1, min(usable or 1, int(cap)) if cap.isdigit() else usable or 1)
+
+
+def one_blas_thread() -> AbstractContextManager[object]:
+    """For many small products, whose threads would only wait for each other on a busy machine."""
+    return _thread_pools().limit(limits=1, user_api="blas")
+
+
+@cache
+def _thread_pools() -> Any:
+    from threadpoolctl import ThreadpoolController
+
+    return ThreadpoolController()
 
 
 def slices(length: int, size: float) -> list[slice]:

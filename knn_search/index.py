@@ -49,9 +49,13 @@ class Index:
 
     def table(self, place: int) -> "Index":
         """One table of a stack."""
-        alone = Index(self._stack[place], self.formula, self.select)
-        alone.threads = self.threads
-        return alone
+        return self.over(self._stack[place])
+
+    def over(self, train: ndarray) -> "Index":
+        """The like for another table."""
+        other = Index(train, self.formula, self.select)
+        other.threads = self.threads
+        return other
 
     def prepare(self, k: int) -> None:
         """Build now what many later queries will need."""

@@ -7,6 +7,7 @@ from .model.estimators import KNNClassifier as KNNClassifier
 from .model.estimators import KNNRegressor as KNNRegressor
 from .model.scaling import normalize as normalize
 from .model.scaling import standardize as standardize
+from .model.table_estimators import load_model as load_model
 from .study.intervals import compare as compare
 from .study.intervals import estimate as estimate
 from .study.recommendation import recommend as recommend

@@ -1,6 +1,7 @@
 """knn-report: the study as a finished report, on the bundled data or on your own table."""
 
 import argparse
+import builtins
 import signal
 import sys
 from pathlib import Path
@@ -9,6 +10,16 @@ from typing import Any, NoReturn
 from knn_study.model.measures import MEASURES
 
 NOTEBOOKS = ["knn_report", "knn_variants", "your_data"]
+_WITH_MODEL = (
+    "model",
+    "predict",
+    "new_sheet",
+    "accept",
+    "header",
+    "separator",
+    "decimal",
+    "encoding",
+)
 _SIGNALS = [
     getattr(signal, name) for name in ("SIGINT", "SIGTERM", "SIGHUP") if hasattr(signal, name)
 ]
@@ -41,6 +52,18 @@ def _parser() -> _Parser:
         metavar="NEW_TABLE",
         help="also write predictions.csv for these rows",
     )
+    add(
+        "--save",
+        type=Path,
+        metavar="MODEL",
+        help="also write the model, which holds every training row",
+    )
+    add(
+        "--model",
+        type=Path,
+        metavar="MODEL",
+        help="with --predict and no TABLE: predict from a saved model",
+    )
     add("--all", action="store_true", help="without a table: run all three notebooks")
     add = parser.add_argument_group("to overrule a choice about your table").add_argument
     add(
@@ -59,6 +82,11 @@ def _parser() -> _Parser:
         "--groups",
         metavar="COLUMN",
         help="rows that share this value stay on one side of each split",
+    )
+    add(
+        "--time",
+        metavar="COLUMN",
+        help="the column by which later rows are tested, or the word none",
     )
     add("--duplicates", choices=["split", "together"], help="what to do with copies of a row")
     add("--seed", type=int)
@@ -85,25 +113,41 @@ def _parser() -> _Parser:
     return parser
 
 
+def _given(options: dict[str, Any]) -> dict[str, Any]:
+    return {name: value for name, value in options.items() if value not in (None, [])}
+
+
+def _file_options(given: argparse.Namespace) -> dict[str, Any]:
+    return _given(
+        {
+            "header": {"yes": True, "no": False}.get(given.header),
+            "separator": "\t" if given.separator in ("tab", "\\t") else given.separator,
+            "decimal": given.decimal,
+            "encoding": given.encoding,
+        }
+    )
+
+
 def _parameters(given: argparse.Namespace) -> dict[str, Any]:
     """The settings of your_data.ipynb. The files are read once here, so that mistakes fail fast."""
+    from knn_study.model.saving import check_destination
+    from knn_study.tables.columns import find_column
     from knn_study.tables.new_rows import read_new_rows
     from knn_study.tables.reader import read_table
+    from knn_study.tables.schema import Schema
 
     if not all("=" in choice for choice in given.column):
         raise ValueError("write --column as NAME=KIND, such as --column zip=category")
     columns = dict(choice.rsplit("=", 1) for choice in given.column)
-    options = {
-        "header": {"yes": True, "no": False}.get(given.header),
-        "separator": "\t" if given.separator in ("tab", "\\t") else given.separator,
-        **{name: getattr(given, name) for name in ("decimal", "encoding", "sheet", "missing")},
-    }
-    options = {name: value for name, value in options.items() if value is not None}
+    options = _file_options(given) | _given({"sheet": given.sheet, "missing": given.missing})
+    new_options = _given({"sheet": given.new_sheet, "accept": given.accept})
     X, _ = read_table(given.table, given.target, columns=columns, groups=given.groups, **options)
-    new_options = {"sheet": given.new_sheet, "accept": given.accept}
-    new_options = {name: value for name, value in new_options.items() if value}
     if given.predict:
         read_new_rows(given.predict, X, **new_options)
+    if given.time not in (None, "auto", "none", "off"):
+        find_column(given.time, list(Schema.on(X).source.names))
+    if given.save:
+        check_destination(given.save.expanduser())
     return {
         "TABLE": given.table.expanduser(),
         "TARGET": given.target,
@@ -113,19 +157,42 @@ def _parameters(given: argparse.Namespace) -> dict[str, Any]:
         "NEW_OPTIONS": new_options,
         "MEASURE": given.measure,
         "GROUPS": given.groups,
+        "TIME": given.time or "auto",
+        "SAVE": given.save and given.save.expanduser(),
         "DUPLICATES": given.duplicates or "auto",
         "SEED": given.seed or 0,
     }
 
 
 def _run(given: argparse.Namespace) -> None:
-    stray = [
-        name
-        for name, value in vars(given).items()
-        if value not in (None, []) and name not in ("out", "all")
-    ]
-    if given.table is None and stray:
-        raise ValueError(f"--{stray[0].replace('_', '-')} needs a TABLE")
+    used = [name for name in _given(vars(given)) if name not in ("out", "all")]
+    if given.model:
+        _predict_from_model(given, [name for name in used if name not in _WITH_MODEL])
+    else:
+        _make_report(given, used)
+
+
+def _option(name: str) -> str:
+    return "TABLE" if name == "table" else f"--{name.replace('_', '-')}"
+
+
+def _predict_from_model(given: argparse.Namespace, stray: list[str]) -> None:
+    if stray or given.all:
+        raise ValueError(f"--model takes no {_option(stray[0]) if stray else '--all'}")
+    if not given.predict:
+        raise ValueError("--model needs --predict NEW_TABLE")
+    from knn_study.publish.predictions import predict_file
+
+    options = _file_options(given) | _given({"sheet": given.new_sheet, "accept": given.accept})
+    model, new_table, out = (path.expanduser() for path in (given.model, given.predict, given.out))
+    sentences, kept = predict_file(model, new_table, out, options)
+    print(*sentences, "", sep="\n")
+    _list_files([out / "predictions.csv"], kept)
+
+
+def _make_report(given: argparse.Namespace, used: list[str]) -> None:
+    if given.table is None and used:
+        raise ValueError(f"{_option(used[0])} needs a TABLE")
     if given.table is not None and given.all:
         raise ValueError("--all runs the bundled notebooks, so it takes no TABLE")
     parameters = _parameters(given) if given.table else {}
@@ -139,7 +206,7 @@ def _run(given: argparse.Namespace) -> None:
     try:
         report = make_report(names, out, parameters)
     except CellExecutionError as error:
-        if error.ename in ("ValueError", "OSError", "PermissionError"):
+        if issubclass(getattr(builtins, error.ename, Exception), ValueError | OSError):
             raise ValueError(error.evalue) from None
         sys.exit(str(error))  # our fault: show the cell
     except DeadKernelError:
@@ -149,9 +216,13 @@ def _run(given: argparse.Namespace) -> None:
         if printed and (text := cell.outputs[-1].data["text/plain"]):
             print(text, end="\n\n")
     files = [path for path in report.written if path.parent == out]
-    print("Wrote", *files, out / "figures", sep="\n  ")
-    if report.kept:
-        print("Moved aside, being yours or an earlier run's predictions", *report.kept, sep="\n  ")
+    _list_files([*files, out / "figures", *([given.save] if given.save else [])], report.kept)
+
+
+def _list_files(written: list[Path], kept: list[Path]) -> None:
+    print("Wrote", *written, sep="\n  ")
+    if kept:
+        print("Moved aside, being yours or an earlier run's predictions", *kept, sep="\n  ")
 
 
 def _stop(number: int, frame: object) -> NoReturn:

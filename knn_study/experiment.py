@@ -29,6 +29,7 @@ def run_experiment(
     *,
     distance: knn.Distance = "euclidean",
     groups: Any = None,
+    time: Any = None,
     measure: str | None = None,
     columns: dict[Any, str] | None = None,
 ) -> Experiment:
@@ -41,15 +42,15 @@ def run_experiment(
     k, proportion
         The number of neighbours, or None for every row, and the share of each class to train on.
     scaler : "none", "normalize", "standardize", or your own function
-    algorithm : "classical", "weighted", "inverse", or your own function
-    repeats, seed, duplicates, distance, groups, measure, columns
+    algorithm : "classical", "weighted", "inverse", "local_linear", or your own function
+    repeats, seed, duplicates, distance, groups, time, measure, columns
         As in `accuracy_tensor`.
     """
     setting = Setting.of(k, scaler, algorithm, distance)
-    problem = Problem.of(X, y, measure, groups, columns).with_duplicates(duplicates)
-    splitter = problem.splitter(seed)
+    problem = Problem.of(X, y, measure, groups, columns, time).with_duplicates(duplicates)
+    splitter = problem.splitter_in_time(as_count(repeats, "repeats"), seed)
     proportion = as_proportion(proportion)
-    splits = [splitter.split(proportion, repeat) for repeat in range(as_count(repeats, "repeats"))]
+    splits = [splitter.split(proportion, repeat) for repeat in range(repeats)]
     if any(len(split.test) == 0 for split in splits):
         raise ValueError(f"proportion {proportion} leaves no rows to test; choose a smaller one")
     values = problem.features.values
@@ -58,9 +59,11 @@ def run_experiment(
 
 
 def baseline(y: Any, measure: str | None = None) -> float:
-    """The score of always predicting the commonest class, or the mean of a numeric target."""
+    """The score of always predicting the commonest class, the median or, for RMSE, the mean."""
     everyone = np.arange(len(as_targets(y)))
-    return Problem.of(everyone[:, None], y, measure).baseline(everyone, everyone)
+    problem = Problem.of(everyone[:, None], y, measure)
+    guesses = np.full(problem.rows, problem.guess(everyone))
+    return float(problem.measure.score(problem.targets.values, guesses))
 
 
 def find_ties(

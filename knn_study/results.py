@@ -3,7 +3,10 @@
 import hashlib
 import itertools
 import json
-from collections.abc import Collection, Iterator, Mapping
+import secrets
+import shutil
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 
 RECORD = ".knn-report.json"  # for each of our files: the notebook that wrote it, and its checksum
@@ -65,6 +68,26 @@ class Results:
 
     def _files(self) -> Iterator[Path]:
         return filter(Path.is_file, [*self.folder.glob("*"), *self.folder.glob("figures/*")])
+
+
+@contextmanager
+def staging(out: Path) -> Iterator[Path]:
+    """A folder for a run's files. A temporary one would pass on its private permissions."""
+    stage = out / f".unfinished-{secrets.token_hex(4)}"
+    try:
+        stage.mkdir(parents=True)
+        yield stage
+    finally:
+        shutil.rmtree(stage, ignore_errors=True)
+
+
+def protect(inputs: Collection[Path], destinations: Sequence[Path]) -> None:
+    for destination in destinations:
+        if destination.is_dir() or is_among(destination, inputs):
+            what = "a folder" if destination.is_dir() else "an input"
+            raise ValueError(
+                f"{destination} is {what} and would be overwritten; choose another --out"
+            )
 
 
 def is_among(path: Path, others: Collection[Path]) -> bool:

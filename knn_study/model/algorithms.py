@@ -10,11 +10,13 @@ import numpy as np
 from numpy import ndarray
 
 import knn_helpers as knn
-from knn_inputs import as_k, choose
+from knn_inputs import as_k, as_tables, as_targets, choose
 from knn_search import Index, Neighbourhoods
+from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, slices
 from knn_search.neighbourhoods import PAIRWISE_WEIGHTINGS
 from knn_search.originals import original_name, unwrapped
 from knn_search.running import running_average, running_vote
+from knn_study.model.local_linear import RIDGE, plane_weights, widest_columns
 
 Function = Callable[..., Any]
 Found = tuple[ndarray, ndarray]  # squared distances and rows
@@ -30,6 +32,7 @@ def named_algorithms() -> dict[str, Function]:
         "classical": knn.classical_knn,
         "weighted": knn.weighted_knn,
         "inverse": partial(knn.knn, weigh=knn.inverse_weights),
+        "local_linear": local_linear_knn,
     }
 
 
@@ -42,7 +45,11 @@ class Algorithm:
     weigh: knn.Weigh | None  # set if it is the helper's `knn`, so that searches can be shared
 
     @classmethod
-    def of(cls, choice: Any, distance: knn.Distance = "euclidean") -> "Algorithm":
+    def of(
+        cls, choice: Any, distance: knn.Distance = "euclidean", ridge: float = RIDGE
+    ) -> "Algorithm":
+        if choice == "local_linear":
+            return LocalLinear(local_linear_knn, distance, None, ridge)
         function = unwrapped(choose(choice, named_algorithms(), "algorithm"))
         weigh = None
         if weighting := _WEIGHTING_OF.get(original_name(function) or ""):
@@ -65,7 +72,7 @@ class Algorithm:
         if self.weigh is None:
             return self._call(index.train, targets, queries, k, combine)
         weigh, combine = self.weigh, combine or knn.vote
-        if k is not None and len(queries) <= FEW_QUERIES and self._is_pairwise():
+        if k is not None and len(queries) <= FEW_QUERIES and self.is_pairwise():
             squared, rows = found = found or index.search(queries, as_k(k, len(targets)))
             if squared[:, 0].all() and squared.shape[1] == k:  # nothing to batch or to gather
                 return combine(targets[rows], weigh(squared))
@@ -102,9 +109,9 @@ class Algorithm:
 
     def can_sweep(self, numeric: bool) -> bool:
         known = original_name(knn.average) == "average" if numeric else self.takes_codes()
-        return known and self._is_pairwise()
+        return known and self.is_pairwise()
 
-    def _is_pairwise(self) -> bool:
+    def is_pairwise(self) -> bool:
         """Whether a neighbour's weight is known to follow from its own distance alone."""
         return (
             self.weigh is not None
@@ -143,6 +150,59 @@ class Algorithm:
             job = index.table(table), targets[table], queries[table, own], most
             answers[:, table, own] = self.predict(*job, knn.average if numeric else None, known)
         return answers
+
+
+@dataclass(frozen=True)
+class LocalLinear(Algorithm):
+    ridge: float = RIDGE
+
+    def predict(
+        self,
+        index: Index,
+        targets: ndarray,
+        queries: ndarray,
+        k: int | None,
+        combine: knn.Combine | None = None,
+        found: Found | None = None,
+    ) -> Any:
+        k = len(targets) if k is None else as_k(k, len(targets))
+        columns = widest_columns(index.train)
+        limits = (targets.min(), targets.max()) if targets.dtype.kind in "fiu" else ()
+        answers = []
+        for chunk in slices(len(queries), MEMORY_CELLS / k):
+            asked = queries[chunk]
+            squared, rows = (
+                index.search(asked, k) if found is None else (x[chunk, :k] for x in found)
+            )
+            for part in slices(
+                len(asked), min(CACHE_CELLS / (k * len(columns)), (MEMORY_CELLS / k) ** 0.5)
+            ):
+                offsets = (index.train[rows[part]] - asked[part, None])[..., columns]
+                (weights,) = plane_weights(offsets, squared[part], [self.ridge])
+                if original_name(combine) == "average":
+                    # A plane may leave the neighbours' range, though not the table's.
+                    means = (weights * targets[rows[part]]).sum(axis=1)
+                    answers.append(means.clip(*limits))
+                else:
+                    answers.append((combine or knn.vote)(targets[rows[part]], weights))
+        return np.concatenate(answers)
+
+    def takes_codes(self) -> bool:
+        return original_name(knn.vote) == "vote"
+
+
+def local_linear_knn(
+    train: Any,
+    targets: Any,
+    queries: Any,
+    k: int | None,
+    combine: knn.Combine = knn.vote,
+    distance: knn.Distance = "euclidean",
+) -> ndarray:
+    """Like `weighted_knn`, with the weights of a plane through the neighbours."""
+    train, queries = as_tables(train, queries)
+    job = knn.build_index(train, distance), as_targets(targets, len(train)), queries, k
+    return Algorithm.of("local_linear", distance).predict(*job, combine)
 
 
 def _average_all_matches(

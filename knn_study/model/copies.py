@@ -1,5 +1,7 @@
 """Rows whose features are identical."""
 
+from typing import NamedTuple, Self
+
 import numpy as np
 from numpy import ndarray
 
@@ -11,12 +13,30 @@ def copy_groups(values: ndarray) -> ndarray:
     return np.unique(as_keys(values), return_inverse=True)[1]
 
 
-def copy_share(values: ndarray) -> float:
-    """The share of rows that have a copy."""
-    groups = copy_groups(values)
+class Copies(NamedTuple):
+    groups: ndarray
+    share: float  # of the rows that have one
+    by_chance: bool  # coarse columns explain them, so new rows will have copies too
+
+    @classmethod
+    def of(cls, values: ndarray) -> Self:
+        groups = copy_groups(values)
+        share = _share(groups)
+        if share <= 1 / 2:
+            return cls(groups, share, False)
+        # Shuffling each column destroys real copies, and keeps those that coarse columns cause.
+        shuffled = copy_groups(np.random.default_rng(0).permuted(values, axis=0))
+        return cls(groups, share, _share(shuffled) > share * 2 / 3)
+
+    @property
+    def matter(self) -> bool:
+        """Whether a fair test must keep them together."""
+        return self.share > 0 and not self.by_chance
+
+    @property
+    def units(self) -> ndarray:
+        return self.groups if self.matter else np.arange(len(self.groups))
+
+
+def _share(groups: ndarray) -> float:
     return float((np.bincount(groups)[groups] > 1).mean())
-
-
-def copies_by_chance(values: ndarray) -> float:
-    """Shuffling each column destroys real copies, and keeps those that coarse columns cause."""
-    return copy_share(np.random.default_rng(0).permuted(values, axis=0))

@@ -1,5 +1,7 @@
 """scikit-learn estimators over the functions in knn_helpers."""
 
+import math
+from collections.abc import Mapping
 from typing import Any, Self
 
 import numpy as np
@@ -11,6 +13,8 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 import knn_helpers as knn
 import knn_inputs as inputs
 from knn_study.model.algorithms import Algorithm, named_algorithms
+from knn_study.model.predictor import Predictor, balancing_weights
+from knn_study.tables.limits import check_size
 
 
 class _KNN(BaseEstimator):
@@ -39,7 +43,7 @@ class _KNN(BaseEstimator):
         k = None if self.k is None else inputs.as_count(self.k, "k")
         if y is None:
             raise ValueError("kNN requires y to be passed, but the target y is None")
-        X = inputs.as_pandas(X)
+        X = _as_dense(X)
         table = inputs.as_table(validate_data(self, X, skip_check_array=_is_plain(X)), "X")
         y = y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True)
         self._targets = self._encode(inputs.as_targets(y, len(table)))
@@ -58,7 +62,9 @@ class _KNN(BaseEstimator):
         if isinstance(given, str) and given == "learn":
             from knn_study.model.attribute_weights import learn_attribute_weights
 
-            return learn_attribute_weights(table, self._targets, measure=self._measure).to_numpy()
+            return learn_attribute_weights(
+                table, self._targets, measure=self._measure, distance=self.distance
+            ).to_numpy()
         if hasattr(given, "to_frame") and hasattr(self, "feature_names_in_"):
             given = inputs.match_columns(given.to_frame().T, list(self.feature_names_in_)).iloc[0]
         if np.shape(given) != table.shape[1:]:
@@ -66,7 +72,7 @@ class _KNN(BaseEstimator):
         return inputs.as_table([given], "attribute_weights")[0]
 
     def _as_table(self, X: Any) -> ndarray:
-        X = inputs.as_pandas(X)
+        X = _as_dense(X)
         names = list(getattr(self, "feature_names_in_", []))
         if names and set(getattr(X, "columns", [])) == set(names):
             X = inputs.match_columns(X, names)
@@ -86,6 +92,11 @@ class _KNN(BaseEstimator):
             return table
         return inputs.as_table(table * self.attribute_weights_, "X")
 
+    def __sklearn_tags__(self) -> Any:
+        tags = super().__sklearn_tags__()
+        tags.input_tags.sparse = True
+        return tags
+
     def kneighbors(
         self, X: Any = None, n_neighbors: int | None = None, return_distance: bool = True
     ) -> Any:
@@ -104,6 +115,13 @@ class _KNN(BaseEstimator):
         return (np.sqrt(squared), rows) if return_distance else rows
 
 
+def _as_dense(X: Any) -> Any:
+    if not hasattr(X, "toarray"):
+        return inputs.as_pandas(X)
+    check_size(math.prod(X.shape), "cells")
+    return X.toarray()
+
+
 def _is_plain(X: Any) -> bool:
     if type(X) is np.ndarray:
         return X.ndim == 2 and X.size > 0 and X.dtype.kind in "fiu"
@@ -117,14 +135,32 @@ class KNNClassifier(ClassifierMixin, _KNN):
     ----------
     k : int or None
         The number of neighbours. None uses every row.
-    algorithm : "classical", "weighted" or "inverse"
-        Equal votes, votes of 1/d², or votes of 1/d.
+    algorithm : "classical", "weighted", "inverse" or "local_linear"
+        Equal votes, votes of 1/d² or 1/d, or a plane through the neighbours.
     attribute_weights : None, "learn" or one number a column
         What to multiply the columns by. "learn" calls `learn_attribute_weights` in `fit`.
     distance : "euclidean", "manhattan", "cosine", or a function like `squared_distances`
+    class_weight : None, "balanced" or a mapping from label to weight
+        What to multiply each class's votes by. "balanced" gives every class equal say.
     """
 
     _measure = "accuracy"
+
+    def __init__(
+        self,
+        k: int | None = 5,
+        algorithm: str = "classical",
+        attribute_weights: Any = None,
+        distance: knn.Distance = "euclidean",
+        class_weight: Any = None,
+    ) -> None:
+        super().__init__(k, algorithm, attribute_weights, distance)
+        self.class_weight = class_weight
+
+    def fit(self, X: Any, y: Any) -> Self:
+        super().fit(X, y)
+        self._worth = self._class_weights()
+        return self
 
     def _encode(self, y: ndarray) -> ndarray:
         if y.dtype.kind in "fc":
@@ -132,33 +168,35 @@ class KNNClassifier(ClassifierMixin, _KNN):
         self.classes_, codes = inputs.encode(y)
         return codes.copy()
 
+    def _class_weights(self) -> ndarray | None:
+        given = self.class_weight
+        if given is None:
+            return None
+        if isinstance(given, str) and given == "balanced":
+            return balancing_weights(self._targets, len(self.classes_))
+        if not isinstance(given, Mapping):
+            raise ValueError("class_weight must be None, 'balanced' or a weight for each label")
+        weights = np.array([given.get(label, 1) for label in self.classes_.tolist()], float)
+        if not set(given) & set(self.classes_.tolist()) or not (weights >= 0).all():
+            raise ValueError(f"class_weight must give weights of 0 or more to labels, not {given}")
+        return weights
+
+    def _predictor(self) -> Predictor:
+        algorithm = Algorithm.of(self.algorithm, self.distance)
+        return Predictor(algorithm, self._index, self._targets, self.classes_, self.k, self._worth)
+
     def predict(self, X: Any) -> ndarray:
         points = self._points(X)
-        algorithm = Algorithm.of(self.algorithm, self.distance)
-        if algorithm.takes_codes():
-            return self.classes_[algorithm.predict(self._index, self._targets, points, self.k)]
-        return algorithm.predict(self._index, self.classes_[self._targets], points, self.k)
+        return self._predictor().predict(points)
 
     def predict_proba(self, X: Any) -> ndarray:
         """Each class's share of the vote, in the order of `classes_`."""
         points = self._points(X)
-        algorithm = Algorithm.of(self.algorithm, self.distance)
-        by_code = algorithm.takes_codes()
-
-        def shares(labels: ndarray, weights: ndarray) -> ndarray:
-            present, totals = knn.tally(labels, weights)
-            every_class = np.zeros((len(labels), len(self.classes_)))
-            every_class[:, present if by_code else np.searchsorted(self.classes_, present)] = (
-                totals / totals.sum(axis=1, keepdims=True)
-            )
-            return every_class
-
-        targets = self._targets if by_code else self.classes_[self._targets]
-        return algorithm.predict(self._index, targets, points, self.k, shares)
+        return self._predictor().shares(points)
 
 
 class KNNRegressor(RegressorMixin, _KNN):
-    """k nearest neighbours for numbers. The parameters are those of `KNNClassifier`."""
+    """k nearest neighbours for numbers. The parameters are `KNNClassifier`'s first four."""
 
     _measure = "mae"
 

@@ -13,8 +13,9 @@ from knn_inputs import as_pandas, as_table, as_tables
 from knn_study.model.scaling import Scaler
 from knn_study.model.space import MOST_SPREAD, Space
 from knn_study.tables.cells import as_days
-from knn_study.tables.columns import tidy
+from knn_study.tables.columns import Distinct, tidy
 from knn_study.tables.identifiers import MOST_LEVELS
+from knn_study.tables.labels import labelled_rows
 from knn_study.tables.new_rows import conform
 from knn_study.tables.schema import Note, Schema, TableNote
 
@@ -57,6 +58,17 @@ class Features:
     @property
     def plain(self) -> bool:
         return not (self.levels or self.gaps)
+
+    @property
+    def names(self) -> list[Any]:
+        return [column.name for column in self.schema.columns] or list(range(self.values.shape[1]))
+
+    def without(self, places: list[int]) -> "Features":
+        values = np.delete(self.values, places, axis=1)
+        columns = tuple(
+            column for place, column in enumerate(self.schema.columns) if place not in places
+        )
+        return Features(values, self.schema._replace(columns=columns), int(np.isnan(values).sum()))
 
     @cached_property
     def is_category(self) -> ndarray:
@@ -107,3 +119,28 @@ def _as_floats(table: pd.DataFrame, schema: Schema) -> ndarray:
             values[:, place] = cells if column.kind == "number" else as_days(cells)
     as_table(pd.DataFrame(np.nan_to_num(values), columns=table.columns), "the table")
     return values
+
+
+def without_unlabelled(
+    X: pd.DataFrame, y: Any, groups: Any, notes: list[Note]
+) -> tuple[pd.DataFrame, Any, Any]:
+    if np.ndim(y) != 1 or len(y) != len(X):
+        return X, y, groups  # as_targets names the fault
+    labels = y if isinstance(y, pd.Series) else pd.Series(y)
+    if isinstance(y, pd.Series) and not y.index.equals(X.index):
+        reordered = y.index.is_unique and y.index.isin(X.index).all()
+        numbered = isinstance(y.index, pd.RangeIndex) or isinstance(X.index, pd.RangeIndex)
+        if reordered and not numbered:
+            raise ValueError("X and y hold the same rows in different orders; pass y.loc[X.index]")
+    if labels.dtype.kind not in "iufb":
+        labels = labels.mask(Distinct.of(labels, Schema.on(y).source.missing).codes < 0)
+    keep = labelled_rows(labels, notes)
+    if keep.all():
+        return X, y, groups
+    if groups is not None and len(groups) == len(X):
+        groups = np.asarray(groups)[keep]
+    return X[keep], labels[keep], groups
+
+
+def row_names(X: Any, count: int) -> pd.Index:
+    return X.index if isinstance(X, pd.DataFrame) else pd.RangeIndex(count)

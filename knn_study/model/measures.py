@@ -46,7 +46,16 @@ class Measure(NamedTuple):
     @property
     def guess(self) -> str:
         """What the baseline always predicts."""
-        return "the mean" if self.numeric else "the commonest class"
+        return {"mae": "the median", "rmse": "the mean"}.get(self.name, "the commonest class")
+
+    def row_losses(self, truth: ndarray, predicted: ndarray) -> ndarray:
+        """One a row, whose mean falls as the score improves."""
+        if self.numeric:
+            return np.abs(predicted - truth) ** (2 if self.name == "rmse" else 1)
+        if self.name == "accuracy":
+            return (predicted != truth).astype(float)
+        counts = np.bincount(truth)
+        return (predicted != truth) * len(truth) / np.count_nonzero(counts) / counts[truth]
 
     def spec(self, size: float) -> str:
         """The format for scores of about this size."""

@@ -27,19 +27,30 @@ class ColumnScaler:
 
         This takes stacks of tables too, and gives each table the bits that it would get alone.
         """
+        origin, unit = self.ruler(train)
         if self.learn is None:
-            return train, test, np.ones_like(train[..., 0, :])
-        origin, unit = self.learn(np.ascontiguousarray(train.swapaxes(-1, -2)))
-        train = train - origin[..., None, :]
-        test = test - origin[..., None, :]
+            return train, test, unit
+        each = origin[..., None, :], unit[..., None, :]
+        train = train - each[0]
+        train /= each[1]
+        return train, self.apply(test, *each), unit
+
+    def ruler(self, train: ndarray) -> tuple[ndarray, ndarray]:
+        """Each column's origin and unit."""
+        if self.learn is None:
+            return np.zeros_like(train[..., 0, :]), np.ones_like(train[..., 0, :])
+        return self.learn(np.ascontiguousarray(train.swapaxes(-1, -2)))
+
+    @staticmethod
+    def apply(rows: ndarray, origin: ndarray, unit: ndarray) -> ndarray:
+        scaled = rows - origin
         with np.errstate(over="ignore"):
-            train /= unit[..., None, :]
-            test /= unit[..., None, :]
-        if max(test.max(), -test.min()) > LARGEST:
+            scaled /= unit
+        if max(scaled.max(initial=0), -scaled.min(initial=0)) > LARGEST:
             raise ValueError(
                 "a test value lies so far outside its training column that it overflows"
             )
-        return train, test, unit
+        return scaled
 
 
 def minimum_and_range(columns: ndarray) -> tuple[ndarray, ndarray]:
@@ -62,4 +73,4 @@ def mean_and_deviation(columns: ndarray) -> tuple[ndarray, ndarray]:
 unscaled = ColumnScaler("none", None)
 normalize = ColumnScaler("normalize", minimum_and_range)  # each training column runs from 0 to 1
 standardize = ColumnScaler("standardize", mean_and_deviation)  # mean 0, sample deviation 1
-SCALERS: dict[str, Scaler] = {scaler.name: scaler for scaler in (unscaled, normalize, standardize)}
+SCALERS = {scaler.name: scaler for scaler in (unscaled, normalize, standardize)}

@@ -14,7 +14,7 @@ from knn_study.model.scaling import Scaler
 # A different category then adds 1 to the squared distance, however rare it is. Scaling its 0/1
 # column instead would make a rare one outweigh everything else.
 LEVEL_LENGTH = 0.5**0.5
-MOST_SPREAD = 200  # 0/1 columns, past which comparing codes is quicker
+MOST_SPREAD = 300  # 0/1 columns, past which comparing codes is quicker
 
 
 def compares_codes(spread: int, distance: knn.Distance) -> bool:
@@ -48,6 +48,11 @@ class Space:
             known = train[~np.isnan(train[:, place]), place]
             fills[place] = np.median(known) if len(known) else np.nan
         return cls(is_category, fills, counts > 0, np.ones(train.shape[1]), as_codes)
+
+    @property
+    def spread(self) -> int:
+        """The 0/1 columns that the categories take."""
+        return int(self.seen[self._lengths > 0].sum())
 
     def weighted(self, weights: ndarray) -> Self:
         return replace(self, weights=weights)

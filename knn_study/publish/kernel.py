@@ -24,7 +24,7 @@ class _Client(NotebookClient):
         if msg["msg_type"] != "stream" or msg["content"]["name"] != "stderr":
             return super().output(outs, msg, display_id, cell_index)
         for done in re.findall(r"\| (\d+/\d+) \[", msg["content"]["text"])[-1:]:
-            self.bar.set_postfix_str(f"split {done}")
+            self.bar.set_postfix_str(f"split {done}", refresh=False)
         return None
 
 
@@ -36,7 +36,7 @@ def execute(notebook: NotebookNode, folder: Path, name: str = "") -> NotebookNod
     options = {"cwd": str(folder), "env": dict(os.environ), "stderr": DEVNULL, "cleanup_kc": True}
     # In a thread of its own, nbclient leaves the signals to us.
     with (
-        tqdm(total=cells, desc=name, unit="cell", leave=False) as bar,
+        tqdm(total=cells, desc=name, unit="cell", leave=False, miniters=0) as bar,
         ThreadPoolExecutor(1) as pool,
     ):
 
@@ -49,7 +49,7 @@ def execute(notebook: NotebookNode, folder: Path, name: str = "") -> NotebookNod
         run = pool.submit(client.execute, **options)
         try:
             while not wait([run], timeout=1).done:
-                bar.refresh()
+                bar.update(0)
         finally:
             while not run.done():  # we were stopped, perhaps before the kernel had started
                 if pid := getattr(kernel.provisioner, "pid", None):

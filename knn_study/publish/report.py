@@ -2,9 +2,7 @@
 
 import os
 import re
-import secrets
-import shutil
-from collections.abc import Collection, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -14,7 +12,7 @@ from nbformat import NotebookNode
 from knn_study.datasets import bundled
 from knn_study.publish.kernel import execute
 from knn_study.publish.page import PAGES, to_html
-from knn_study.results import RECORD, Results, is_among
+from knn_study.results import RECORD, Results, is_among, protect, staging
 
 _SETTING = r"^(?P<name>[A-Z_]+) = .*?(?P<comment>  # .*)?$"
 
@@ -35,10 +33,7 @@ def make_report(names: Sequence[str], out: Path, parameters: Mapping[str, Any]) 
     pages = [page for page in PAGES if page in names or (out / f"{page}.html").exists()]
     notebooks = []
     writers: dict[str, str] = {}
-    # Not a temporary folder, whose private permissions the files would keep on Windows.
-    stage = out / f".unfinished-{secrets.token_hex(4)}"
-    try:
-        stage.mkdir(parents=True)
+    with staging(out) as stage:
         for name in names:
             notebook = nbformat.read(bundled("notebooks") / f"{name}.ipynb", as_version=4)
             to_run = {name: str(path.resolve()) for name, path in inputs.items()}
@@ -53,17 +48,6 @@ def make_report(names: Sequence[str], out: Path, parameters: Mapping[str, Any]) 
         written = [out / file for file in writers]
         protect(inputs.values(), written)
         return Report(notebooks, written, Results(out).install(stage, writers))
-    finally:
-        shutil.rmtree(stage, ignore_errors=True)
-
-
-def protect(inputs: Collection[Path], destinations: Sequence[Path]) -> None:
-    for destination in destinations:
-        if destination.is_dir() or is_among(destination, inputs):
-            what = "a folder" if destination.is_dir() else "an input"
-            raise ValueError(
-                f"{destination} is {what} and would be overwritten; choose another --out"
-            )
 
 
 def _shown(path: Path, out: Path) -> str:

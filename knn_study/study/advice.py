@@ -1,37 +1,78 @@
-"""A recommendation in words."""
+"""A recommendation in words: the setting, the promise, and the cautions that apply."""
 
 from html import escape
 from typing import TYPE_CHECKING
 
-from knn_study.model.measures import MEASURES
+import numpy as np
+
+from knn_study.model.fitted import Recipe
 from knn_study.tables.columns import listed
 
 if TYPE_CHECKING:
     from knn_study.study.recommendation import Recommendation
 
 SCALED = {"none": "unscaled", "normalize": "normalized", "standardize": "standardized"}
+RARE = 0.2  # a class is rare below this share, and below half of an equal share
 
 
 def sentences(best: "Recommendation") -> list[str]:
-    """The setting, the promise, and the cautions that apply."""
-    lines = [_setting(best), _promise(best), _target(best)]
-    if not best.beats_baseline:
-        lines.insert(
-            0,
-            "kNN does not beat the baseline here: it is not measurably better than always "
-            f"predicting {MEASURES[best.measure].guess}.",
-        )
-    if best.plain_accuracy is not None:
-        share = f"{best.copy_share:.0%}" if best.copy_share >= 0.01 else "Under 1%"
-        lines.append(
-            f"{share} of the rows have a copy, so copies were kept on one side of each split. "
-            f"A plain split would report {best.show(best.plain_accuracy)}."
-        )
-    return lines + list(best.notes)
+    """Most important first."""
+    parts = [_leaks, _exact, _setting, _promise, _rare_class, _time, _target, _copies, _untested]
+    return [text for part in parts if (text := part(best))]
+
+
+def _leaks(best: "Recommendation") -> str:
+    if best.without_leaks is None:
+        return ""
+    one = len(best.leaks) == 1
+    subject = "Column {} alone all but determines" if one else "Columns {} each all but determine"
+    score = best.without_leaks
+    chance = "" if score.beats_baseline else ", which is no better than the baseline"
+    return (
+        f"{subject.format(listed(best.leaks, 6))} the target. If {'it' if one else 'they'} will "
+        f"not be known for new rows, expect {best.problem.measure.article} "
+        f"{best.problem.measure.title} of {score.show(score.accuracy)}{chance}, and set "
+        f"{'it' if one else 'them'} to 'ignore' with columns= (--column {best.leaks[0]}=ignore)."
+    )
+
+
+def _exact(best: "Recommendation") -> str:
+    if not best.exact_terms:
+        return ""
+    return (
+        f"A linear model is exact: the target follows from {listed(best.exact_terms, 6)}. Use that "
+        "formula, or if these will not be known for new rows, set them to 'ignore' with columns= "
+        "(--column)."
+    )
+
+
+def described(recipe: Recipe) -> str:
+    name = "local linear fits" if recipe.algorithm == "local_linear" else f"{recipe.algorithm} kNN"
+    extras = {
+        "learned attribute weights": recipe.learns_weights,
+        f"the {recipe.distance.title()} distance": recipe.distance != "euclidean",
+        "the neighbours' median": recipe.takes_median,
+        "votes weighed by class": recipe.balances_classes,
+    }
+    text = f"{name} with k = {recipe.k} on {SCALED[recipe.scaler]} columns"
+    if used := [extra for extra, applies in extras.items() if applies]:
+        text += f", with {' and '.join(filter(None, [', '.join(used[:-1]), used[-1]]))}"
+    return text
 
 
 def _setting(best: "Recommendation") -> str:
-    text = f"Use {best.algorithm} kNN with k = {best.k} on {SCALED[best.scaler]} columns."
+    if not best.beats_baseline:
+        text = (
+            "kNN does not beat the baseline here, so it is not recommended: it is not measurably "
+            f"better than always predicting {best.problem.measure.guess}."
+        )
+        answers, counts = np.unique(np.concatenate(best.held_out.predicted), return_counts=True)
+        if not best.problem.measure.numeric and counts.max() >= 0.99 * counts.sum():
+            usual = best.problem.targets.decode(answers).item(counts.argmax())
+            rows = "every row" if len(answers) == 1 else "almost every row"
+            text += f" It predicts one class, {usual!r}, for {rows}."
+        return text
+    text = f"Use {described(best.recipe)}."
     low, high = best.k_range
     if low < high:
         text += f" Any k from {low} to {high} does about as well."
@@ -39,21 +80,60 @@ def _setting(best: "Recommendation") -> str:
 
 
 def _promise(best: "Recommendation") -> str:
-    measure = MEASURES[best.measure]
+    measure = best.problem.measure
     low, high = map(best.show, best.interval)
     text = (
-        f"Expect {measure.article} {measure.title} of {best.show(best.accuracy)} on new rows "
-        f"(95% interval {low} to {high}). Always predicting {measure.guess} gives "
-        f"{best.show(best.baseline)}."
+        f"Expect {measure.article} {measure.title} of {best.show(best.accuracy)} on "
+        f"{'later' if best.promise.in_time else 'new'} rows (95% interval {low} to {high}). "
+        f"Always predicting {measure.guess} gives {best.show(best.baseline)}."
     )
     if best.measure == "mae":
         text += f" kNN's RMSE is {best.show(best.held_out.scores('rmse').mean())}."
     return text
 
 
+def _rare_class(best: "Recommendation") -> str:
+    targets, held_out = best.problem.targets, best.held_out
+    if targets.classes is None:
+        return ""
+    truth = targets.values[np.concatenate([split.test for split in held_out.splits])]
+    predicted = np.concatenate(held_out.predicted)
+    shares = np.bincount(targets.values) / best.problem.rows
+    tested = np.unique(truth)
+    rarest = tested[shares[tested].argmin()]
+    if shares[rarest] >= min(RARE, 0.5 / len(shares)):
+        return ""
+    recall = np.mean(predicted[truth == rarest] == rarest)
+    text = (
+        f"Of the rare class {targets.classes.item(rarest)!r} ({shares[rarest]:.1%} of the rows), "
+    )
+    if (predicted == rarest).any():
+        precision = np.mean(truth[predicted == rarest] == rarest)
+        text += f"it finds {recall:.0%} (recall). When it names that class, it is right "
+        text += f"{precision:.0%} of the time (precision)."
+    else:
+        text += "it finds none (recall 0%), and never predicts it, so has no precision."
+    if best.measure == "accuracy" and recall < best.accuracy - 0.1:
+        text += " To favour rare classes, give measure='balanced_accuracy' (--measure)."
+    return text
+
+
+def _time(best: "Recommendation") -> str:
+    if best.later is None or best.problem.time is None:
+        return ""
+    name = best.problem.time.name
+    if not best.promise.in_time:
+        score = best.show(best.later.expected.mean)
+        return f"Rows that are later by {name!r} do not do measurably worse ({score})."
+    return (
+        f"Later rows do worse, so the setting and the promise come from testing forward by "
+        f"{name!r}. Shuffled rows would report {best.show(best.shuffled.expected.mean)}. "
+        "If new rows will not be later ones, give time=False (--time none)."
+    )
+
+
 def _target(best: "Recommendation") -> str:
-    problem = best.held_out.problem
-    source, classes = problem.features.schema.source, problem.targets.classes
+    source, classes = best.problem.features.schema.source, best.problem.targets.classes
     name = "" if source.target is None else f", {source.target!r},"
     if source.target_is_default:
         name = f" is the last column{name} and"
@@ -62,13 +142,45 @@ def _target(best: "Recommendation") -> str:
     return f"The target{name} is taken as {len(classes):,} classes ({listed(classes.tolist(), 6)})."
 
 
+def _copies(best: "Recommendation") -> str:
+    copies = best.problem.copies
+    share = f"{copies.share:.0%}" if copies.share >= 0.01 else "Under 1%"
+    if best.plain_accuracy is not None:
+        return (
+            f"{share} of the rows have a copy, so copies were kept on one side of each split. "
+            f"A plain split would report {best.show(best.plain_accuracy)}."
+        )
+    if copies.by_chance and best.duplicates == "split":
+        return (
+            f"The columns are so coarse that {share} of the rows have a copy. New rows will have "
+            "copies too, so the splits are plain ones."
+        )
+    return ""
+
+
+def _untested(best: "Recommendation") -> str:
+    count = len(best.promise.untested)
+    return f"Classes too small to test ({count:,}) count as missed." if count else ""
+
+
+def about_rivals(best: "Recommendation") -> str:
+    rivals = best.rivals
+    if not rivals["better"].any():
+        return "Neither a linear model nor a random forest is measurably better."
+    return " ".join(
+        f"A {name} is measurably better: {best.show(row['score'])} against kNN's "
+        f"{best.show(row['kNN'])} on the same splits."
+        for name, row in rivals[rivals["better"]].iterrows()
+    )
+
+
 def as_text(best: "Recommendation") -> str:
-    return "\n".join([*sentences(best), *best.held_out.problem.notes])
+    return "\n".join([*sentences(best), *best.problem.notes])
 
 
 def as_html(best: "Recommendation") -> str:
     first, *rest = map(escape, sentences(best))
     paragraphs = "".join(f"<p>{line}</p>" for line in rest)
-    if notes := "".join(f"<p>{escape(note)}</p>" for note in best.held_out.problem.notes):
+    if notes := "".join(f"<p>{escape(note)}</p>" for note in best.problem.notes):
         paragraphs += f"<details><summary>Notes on the table</summary>{notes}</details>"
     return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{first}</b></p>{paragraphs}</div>'

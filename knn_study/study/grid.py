@@ -55,13 +55,6 @@ class Grid:
     def axes(self) -> dict[str, list[Any]]:
         return {"k": self.ks, "scaler": list(self.scalers), "algorithm": list(self.algorithms)}
 
-    def names_at(self, place: tuple[int, ...]) -> tuple[Any, ...]:
-        return tuple(axis[i] for axis, i in zip(self.axes.values(), place))
-
-    def setting_at(self, place: tuple[int, ...]) -> Setting:
-        k, scaler, algorithm = self.names_at(place)
-        return Setting(k, self.scalers[scaler], self.algorithms[algorithm])
-
     def up_to(self, largest_k: int) -> "Grid":
         return replace(self, ks=[k for k in self.ks if k <= largest_k])
 

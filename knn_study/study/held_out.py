@@ -6,10 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
+from knn_study.model.apart import Split
 from knn_study.model.measures import measure_named
 from knn_study.model.targets import Targets
 from knn_study.study.problem import Problem
-from knn_study.study.splits import Split
 
 MOST_CLASSES = 2000  # in a confusion matrix, which has the square of that in cells
 
@@ -35,6 +35,15 @@ class Experiment:
             )
         truths = (self.targets.values[split.test] for split in self.splits)
         return np.array([scorer.score(*pair) for pair in zip(truths, self.predicted)])
+
+    def row_losses(self) -> tuple[ndarray, ndarray]:
+        """Return (the rows that were tested, each one's mean loss)."""
+        tested = np.concatenate([split.test for split in self.splits])
+        losses = self.problem.measure.row_losses(
+            self.targets.values[tested], np.concatenate(self.predicted)
+        )
+        rows, which, counts = np.unique(tested, return_inverse=True, return_counts=True)
+        return rows, np.bincount(which, losses) / counts
 
     @property
     def accuracy(self) -> float:

@@ -54,12 +54,12 @@ def corrected(values: Any, test_ratio: float, level: float = LEVEL) -> Estimate:
     return Estimate(mean, mean - reach, mean + reach)
 
 
-def as_share(found: Estimate, rows: int) -> Estimate:
+def as_share(found: Estimate, rows: float, level: float = LEVEL) -> Estimate:
     """Keep an accuracy's interval inside 0 to 1, and no narrower than Wilson's for that many rows.
 
     Splits that all score 100% have no spread, but they do not prove perfection.
     """
-    pull = ndtri((1 + LEVEL) / 2) ** 2 / rows
+    pull = ndtri((1 + level) / 2) ** 2 / rows
     centre = (found.mean + pull / 2) / (1 + pull)
     reach = np.sqrt(pull * found.mean * (1 - found.mean) + pull**2 / 4) / (1 + pull)
     low, high = np.clip([min(found.low, centre - reach), max(found.high, centre + reach)], 0, 1)
@@ -72,7 +72,11 @@ def estimate(tensor: xr.DataArray, level: float = LEVEL, **setting: Any) -> Esti
     `setting` fixes the tensor's axes, such as `k=5`.
     """
     scores = _one_setting(tensor, setting)
-    found = corrected(scores, 1 / float(scores["proportion"]) - 1, level)
+    # The next stretch of time is one more block, and as uncertain as any of them.
+    ratio = 1 if "time" in tensor.attrs else 1 / float(scores["proportion"]) - 1
+    found = corrected(scores, ratio, level)
+    if "effective_rows" in tensor.attrs:
+        return as_share(found, tensor.attrs["effective_rows"], level)
     is_share = tensor.name in MEASURES and not MEASURES[str(tensor.name)].numeric
     return found._replace(high=min(found.high, 1.0)) if is_share else found
 
@@ -91,7 +95,8 @@ def compare(
     """
     a, b = (_one_setting(tensor, {**shared, **setting}) for setting in (first, second))
     proportion = min(float(a["proportion"]), float(b["proportion"]))  # the wider of the two
-    return corrected(a.to_numpy() - b.to_numpy(), 1 / proportion - 1, level)
+    ratio = 1 / a.size if "time" in tensor.attrs else 1 / proportion - 1
+    return corrected(a.to_numpy() - b.to_numpy(), ratio, level)
 
 
 def _one_setting(tensor: xr.DataArray, setting: Mapping[str, Any]) -> xr.DataArray:

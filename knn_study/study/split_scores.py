@@ -16,12 +16,12 @@ from knn_search.batches import cores, slices
 from knn_search.metrics import EUCLIDEAN
 from knn_search.routes import LARGEST_COMPILED_K, Job, use_compiled
 from knn_study.model.algorithms import Found
+from knn_study.model.apart import Split
 from knn_study.model.scaling import ColumnScaler
 from knn_study.model.space import compares_codes
 from knn_study.study.grid import Grid
 from knn_study.study.predictions import predict_all
 from knn_study.study.problem import Problem
-from knn_study.study.splits import Split
 
 if TYPE_CHECKING:
     from knn_search.neighbour_lists import NeighbourLists

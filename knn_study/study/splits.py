@@ -1,20 +1,16 @@
 """Stratified splits, in which rows that belong together stay together."""
 
 from numbers import Real
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
 from knn_inputs import as_count, as_targets, encode
+from knn_study.model.apart import Split
 from knn_study.model.targets import Targets
 
 REMEMBERED_CELLS = 2**22  # of shuffles, kept for the next proportion
-
-
-class Split(NamedTuple):
-    train: ndarray
-    test: ndarray
 
 
 def as_proportion(proportion: Any) -> float:

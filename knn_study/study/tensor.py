@@ -31,6 +31,7 @@ def accuracy_tensor(
     *,
     distance: Distance = "euclidean",
     groups: Any = None,
+    time: Any = None,
     measure: str | None = None,
     columns: dict[Any, str] | None = None,
     max_test_rows: int | None = None,
@@ -55,6 +56,9 @@ def accuracy_tensor(
     distance : "euclidean", "manhattan", "cosine", or a function like `squared_distances`
     groups
         One value a row, or a column's name. Rows of one group stay on one side.
+    time
+        A column, or "auto". Each repeat then tests one block of later rows, and trains on the
+        rows just before it.
     measure : "accuracy", "balanced_accuracy", "mae" or "rmse"
         By default accuracy for classes, and "mae" for a target that is clearly a quantity.
     columns
@@ -75,8 +79,8 @@ def accuracy_tensor(
     repeats = as_count(repeats, "repeats")
     if max_test_rows is not None:
         as_count(max_test_rows, "max_test_rows")
-    problem = Problem.of(X, y, measure, groups, columns).with_duplicates(duplicates)
-    splitter = problem.splitter(seed, max_test_rows)
+    problem = Problem.of(X, y, measure, groups, columns, time).with_duplicates(duplicates)
+    splitter = problem.splitter_in_time(repeats, seed, max_test_rows)
     splits = (splitter.split(p, repeat) for p in proportions for repeat in range(repeats))
     tested = min(problem.rows * (1 - sum(proportions) / len(proportions)), max_test_rows or np.inf)
     scores = score_splits(problem, splits, len(proportions) * repeats, tested, grid, progress)
@@ -88,10 +92,15 @@ def accuracy_tensor(
         )
     scores = np.moveaxis(scores.reshape(len(proportions), repeats, *grid.shape), 1, -1)
     axes = {"proportion": proportions, **grid.axes, "k": ks, "repeat": np.arange(repeats)}
+    attrs: dict[str, Any] = {"notes": " ".join(problem.notes)} if problem.notes else {}
+    if problem.time is not None:
+        attrs["time"] = str(problem.time.name)
+    if not problem.measure.numeric:
+        attrs["effective_rows"] = problem.effective_rows
     return xr.DataArray(
         scores[:, np.searchsorted(grid.ks, ks)],
         coords=axes,
         dims=list(axes),
         name=problem.measure.name,
-        attrs={"notes": " ".join(problem.notes)} if problem.notes else None,
+        attrs=attrs,
     )

@@ -39,6 +39,19 @@ def read_table(
     header, separator, decimal, encoding, sheet
         Settle what the file leaves open.
     """
+    X, y = read_numbered(path, target, columns, groups, missing, **options)
+    return X.reset_index(drop=True), y.reset_index(drop=True)
+
+
+def read_numbered(
+    path: str | Path,
+    target: str | int | None,
+    columns: dict[Any, str] | None,
+    groups: str | int | None,
+    missing: Collection[str] | None = None,
+    **options: Any,
+) -> tuple[pd.DataFrame, pd.Series]:
+    """`read_table`, indexed by the file's own row numbers."""
     if missing is not None:
         missing = (missing,) if isinstance(missing, str) else tuple(map(str, missing))
 
@@ -82,7 +95,6 @@ def read_table(
         X, schema = tidy(features, kinds, y)
     described = (c._replace(unit=c.unit or sheet.units.get(c.name, "")) for c in schema.columns)
     schema = schema._replace(columns=tuple(described))
-    X, y = X.reset_index(drop=True), y.reset_index(drop=True)
     schema.attach(X)
     schema.attach(y)
     return X, y

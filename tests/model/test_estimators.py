@@ -4,7 +4,7 @@ import pytest
 from sklearn.model_selection import GridSearchCV
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import make_pipeline
-from sklearn.preprocessing import StandardScaler
+from sklearn.preprocessing import OneHotEncoder, StandardScaler
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 from knn_helpers import classical_knn
@@ -16,6 +16,7 @@ from knn_study import (
     split_rows,
     standardize,
 )
+from knn_study.tables import limits
 
 X, y = load_dataset("wine")
 
@@ -24,6 +25,7 @@ X, y = load_dataset("wine")
     [
         KNNClassifier(),
         KNNRegressor(),
+        KNNRegressor(9, "local_linear"),
         KNNClassifier(None, "weighted"),
         KNNRegressor(3, "weighted", "learn"),
     ]
@@ -104,3 +106,25 @@ def test_weights_find_columns_that_matter_only_together(rows, numeric):
 def test_exact_matches_share_the_probability_among_themselves():
     model = KNNClassifier(2, "weighted").fit([[4]] * 5 + [[5], [9]], list("aabbbca"))
     assert model.predict_proba([[4], [5]]).tolist() == [[0.4, 0.6, 0], [0, 0, 1]]
+
+
+def test_the_sparse_output_of_an_encoder_is_taken_within_the_limit(monkeypatch):
+    grades = X.round().astype(int).astype(str).iloc[:, :3]
+    models = (
+        make_pipeline(OneHotEncoder(sparse_output=sparse), KNNClassifier())
+        for sparse in (True, False)
+    )
+    assert np.array_equal(*(model.fit(grades, y).predict(grades) for model in models))
+    monkeypatch.setitem(limits.MOST, "cells", 100)
+    with pytest.raises(ValueError, match="the limit is 100"):
+        KNNClassifier().fit(OneHotEncoder().fit_transform(grades), y)
+
+
+@pytest.mark.parametrize(
+    ("class_weight", "shares"), [({"b": 6}, [1 / 3, 2 / 3]), ("balanced", [3 / 7, 4 / 7])]
+)
+def test_class_weights_multiply_the_votes(class_weight, shares):
+    model = KNNClassifier(4, class_weight=class_weight).fit(
+        [[1], [2], [3], [4], [9]], list("aaaba")
+    )
+    assert model.predict([[0]]) == "b" and np.allclose(model.predict_proba([[0]]), shares)

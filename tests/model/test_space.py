@@ -32,7 +32,7 @@ def test_comparing_codes_measures_what_spreading_them_would(distance, numbers, c
 
 def test_many_levels_are_compared_as_codes_with_the_same_scores(spy, monkeypatch):
     random = np.random.default_rng(0)
-    X = pd.DataFrame(random.integers(30, size=(300, 9))).map("v{}".format)
+    X = pd.DataFrame(random.integers(30, size=(300, 12))).map("v{}".format)
     X["x"] = random.normal(size=300)
     calls = spy(mismatches, "add_mismatches")
     by_codes = accuracy_tensor(X, X[0] < "v2", [0.7], repeats=2)

@@ -48,6 +48,8 @@ def finished(tmp_path_factory):
         "$<b>",
         "--predict",
         "new.csv",
+        "--save",
+        "flowers.knn",
         folder=folder,
         env=environment,
     )
@@ -58,11 +60,23 @@ def finished(tmp_path_factory):
 def test_what_is_written(finished):
     folder, done = finished
     assert done.stdout.startswith("Use ") and "your_data" in done.stderr
-    assert len(list(folder.glob("report/figures/*.png"))) == 4
+    assert len(list(folder.glob("report/figures/*.png"))) == 6
     assert (folder / "site/knn_study/data/iris.csv").exists()
     tensor = pd.read_csv(folder / "report/accuracy_tensor.csv")
     assert list(tensor.columns) == ["proportion", "k", "scaler", "algorithm", "repeat", "accuracy"]
     assert tensor["accuracy"].median() > 0.9
+
+
+def test_a_saved_model_answers_from_the_wheel_with_no_notebook(finished):
+    folder, done = finished
+    assert "Predicted 3 of 3 new rows" in done.stdout and "random forest" in done.stdout
+    environment = os.environ | {"PYTHONPATH": str(folder / "site"), "PYTHONVERBOSE": "1"}
+    arguments = "--model", "flowers.knn", "--predict", "new.csv", "--out", "later"
+    later = knn_report(*arguments, folder=folder, env=environment)
+    assert later.returncode == 0 and "import 'pandas'" in later.stderr
+    assert "import 'nbclient'" not in later.stderr and "import 'sklearn'" not in later.stderr
+    files = [(folder / out / "predictions.csv").read_bytes() for out in ("report", "later")]
+    assert files[0] == files[1]
 
 
 def test_no_folder_is_named(finished):
@@ -75,7 +89,11 @@ def test_no_folder_is_named(finished):
 def test_text_stays_text(finished):
     report = finished[0] / "report"
     predictions = pd.read_csv(report / "predictions.csv")
-    assert predictions.iloc[:, -1].tolist() == [HOSTILE["setosa"], HOSTILE["versicolor"], "'=1+1"]
+    assert predictions["predicted $<b>"].tolist() == [
+        HOSTILE["setosa"],
+        HOSTILE["versicolor"],
+        "'=1+1",
+    ]
     assert "'@width" in predictions
     page = (report / "your_data.html").read_text("utf-8")
     assert "&lt;script&gt;" in page and "<script" not in page and "<img src=x" not in page
@@ -109,6 +127,13 @@ def test_a_failed_run_leaves_the_previous_report_whole(finished):
         (["iris.csv", "--target", "specis"], "'petal width', 'species'"),
         (["iris.csv", "--column", "sepal width=text"], "cannot be 'text'"),
         (["--target", "species"], "needs a TABLE"),
+        (
+            ["--model", "iris.csv", "--predict", "iris.csv"],
+            "iris.csv is damaged, or is not a model",
+        ),
+        (["iris.csv", "--model", "m"], "--model takes no TABLE"),
+        (["iris.csv", "--save", "iris.csv"], "is no saved model"),
+        (["iris.csv", "--time", "when"], "no column 'when'"),
         (["iris.csv", "--predict", "predictions.csv", "--out", "."], "would be overwritten"),
         (["iris.csv", "--out", ROOT / "notebooks"], "holds the notebooks themselves"),
         (["iris.csv", "--predict", ROOT / "data/wine.csv"], "wine.csv: in the new rows"),
@@ -124,9 +149,11 @@ def test_a_mistake_gives_one_line(tmp_path, arguments, cause):
 
 def test_a_numeric_target_with_groups(tmp_path):
     X, _ = load_dataset("wine")
-    X.assign(site=X.index // 4, proline=X["proline"] * 1e4, big=X["proline"] * 1e4).to_csv(
-        tmp_path / "wine.csv", index=False
-    )
+    X.assign(
+        site=X.index // 4,
+        proline=X["proline"] * 1e4,
+        big=X["proline"].sample(frac=1, random_state=0).to_numpy() * 1e4,
+    ).to_csv(tmp_path / "wine.csv", index=False)
     done = knn_report("wine.csv", "--target", "proline", "--groups", "site", folder=tmp_path)
     assert done.returncode == 0, done.stderr
     assert "mean absolute error" in done.stdout

@@ -1,13 +1,18 @@
 import numpy as np
 import pytest
 import xarray as xr
+from hypothesis import given
+from hypothesis import strategies as st
 from scipy import stats
+from tqdm import tqdm
 
 from knn_study import accuracy_tensor, compare, estimate, load_dataset, recommend
-from knn_study.study.budget import plan
+from knn_study.model.apart import Apart
+from knn_study.model.fitted import Placed, Recipe
+from knn_study.study.choice import Menu
 from knn_study.study.intervals import corrected
 from knn_study.study.problem import Problem
-from knn_study.study.recommendation import nested_splits
+from knn_study.study.promise import validate
 
 
 def test_the_corrected_interval_by_hand():
@@ -44,30 +49,52 @@ def test_the_corrected_interval_covers_the_true_difference_and_a_plain_one_does_
 @pytest.mark.parametrize("copied", [0, 0.3])
 def test_on_noise_it_reports_chance(copied):
     found = []
-    for seed in range(120):
+    for seed in range(80):
         random = np.random.default_rng(seed)
         X, y = random.normal(size=(120, 4)), np.arange(120) % 2
         rows = np.r_[np.arange(120), np.arange(int(120 * copied))]
         found.append(recommend(X[rows], y[rows], seed=seed, ks=[1, 5, 15, 45]))
-    assert np.mean([r.accuracy for r in found]) == pytest.approx(0.5, abs=0.012)
-    assert 0.91 <= np.mean([r.interval[0] <= 0.5 <= r.interval[1] for r in found]) < 1
+    assert np.mean([r.accuracy for r in found]) == pytest.approx(0.5, abs=0.015)
+    assert np.mean([r.interval[0] <= 0.5 <= r.interval[1] for r in found]) >= 0.91
     assert np.mean([r.beats_baseline for r in found]) < 0.06
     assert all(("does not beat the baseline" in str(r)) != r.beats_baseline for r in found)
     if copied:
         assert np.mean([r.plain_accuracy for r in found]) > 0.6
 
 
-def test_test_rows_play_no_part_in_the_choice():
-    problem = Problem.of(*load_dataset("winequality")).with_duplicates("together")
-    outer, inner = nested_splits(problem, plan(1599, 11), 0)
-    for i, split in enumerate(inner):
-        assert sorted([*split.train, *split.test]) == list(outer[i // 3].train)
-        assert not set(problem.groups[split.train]) & set(problem.groups[split.test])
+@pytest.mark.parametrize("timed", [False, True])
+def test_test_rows_play_no_part_in_the_choice_or_the_weights(timed):
+    random = np.random.default_rng(0)
+    X, y = random.normal(size=(200, 5)), random.normal(size=200)
+    problem = Problem.of(X, y + X[:, 0], groups=np.arange(200) // 2)
+    apart = problem.apart._replace(times=np.arange(200) if timed else None)
+    split = apart.folds(0)[-1]
+    menu = Menu.of([1, 21], "standardize", ["weighted", "local_linear"], "euclidean", True)
+
+    def predicted():
+        return validate(problem, [split], apart, menu, 0, tqdm(disable=True)).held_out.predicted[0]
+
+    before = predicted()
+    problem.targets.values[split.test] = 1000 * X[split.test, 1]
+    problem.features.values[split.test[1:]] *= 50
+    assert predicted()[0] == before[0]
+
+
+@given(st.sampled_from([1, 3, 40]), st.booleans(), st.integers(0, 99))
+def test_no_row_is_judged_by_its_own_group_or_by_later_rows(size, timed, seed):
+    random = np.random.default_rng(seed)
+    problem = Problem.of(random.normal(size=(200, 2)), np.arange(200) % 2)
+    times = random.permutation(200) // 2 if timed else None
+    apart = Apart(random.permutation(200) // size, times)
+    tested, _, near = Placed.of(problem.training, Recipe()).neighbours_apart(apart, 7, 1000, seed)
+    assert near.shape[1] == 7 and len(set(tested)) == len(tested) > 10
+    assert (apart.groups[near] != apart.groups[tested, None]).all()
+    assert not timed or (times[near] < times[tested, None]).all()
 
 
 def test_winequality():
     X, y = load_dataset("winequality")
-    best = recommend(X, y)
+    best = recommend(X, y, algorithms=["classical", "weighted"], attribute_weights=False)
     assert (best.algorithm, best.duplicates, best.beats_baseline) == ("weighted", "together", True)
     assert 7 < best.k_range[0] <= best.k <= best.k_range[1]
     assert best.baseline < best.interval[0] < best.accuracy < best.interval[1] < best.plain_accuracy

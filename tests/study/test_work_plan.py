@@ -92,7 +92,7 @@ def test_max_test_rows_scores_a_sample_of_the_test_rows():
 
 def test_larger_tables_get_smaller_budgets():
     small, sampled, large, huge = (plan(rows, 20) for rows in (5000, 5001, 500_000, 2_000_000))
-    assert (len(small.proportions), *small[1:]) == (9, 10, 20, 3, None)
+    assert (len(small.proportions), *small[1:]) == (9, 10, 10, None)
     assert sampled == small._replace(max_test_rows=1500)
-    assert len(large.proportions) == 3 and 2 < large.repeats < 10 and large.inner_splits == 1
+    assert len(large.proportions) == 3 and 2 < large.repeats < 10
     assert (huge.repeats, huge.outer_splits) == (2, 5)

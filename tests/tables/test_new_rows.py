@@ -47,7 +47,7 @@ def read(like, tmp_path):
 def predictions(folder, table, new, monkeypatch):
     """The rows of predictions.csv."""
     monkeypatch.chdir(folder)
-    choices = {"measure": None, "duplicates": "auto", "seed": 0, "ks": [1]}
+    choices = {"measure": None, "duplicates": "auto", "seed": 0, "ks": [1], "repeats": 2}
     TableStudy(table, None, new, {}, {}, {}, None, **choices).predictions()
     with open("predictions.csv", encoding="utf-8-sig", newline="") as file:
         return list(csv.reader(file))
@@ -108,9 +108,11 @@ def test_no_row_is_lost_and_no_cell_rewritten(tmp_path, monkeypatch, last):
     lines = ["who,x,colour", "NA,1.50,red", ",,", "02134,2e0,TAN", "03/01/2024,?,red", last]
     (tmp_path / "new.csv").write_text("\n".join(lines) + "\n\n")
     rows = predictions(tmp_path, "table.csv", "new.csv", monkeypatch)
-    assert [",".join(row[:-1]) for row in rows] == lines
-    assert [row[-1] for row in rows[:5]] == ["predicted y", "Bär", "", "Elk", "Bär"]
-    assert bool(rows[5][-1]) == ("red" in last)
+    assert [",".join(row[:3]) for row in rows] == lines
+    assert [row[3] for row in rows[:5]] == ["predicted y", "Bär", "", "Elk", "Bär"]
+    assert rows[0][4:] == ["probability", "unusual", "neighbours"]
+    assert rows[1][6].startswith("12; ")  # the file's row with x = 10/7
+    assert bool(rows[5][3]) == ("red" in last)
     assert (tmp_path / "predictions.csv").read_bytes().startswith("\ufeff".encode())
 
 
@@ -183,3 +185,27 @@ def test_random_tables_come_back_and_their_cells_are_repeated(tmp_path, monkeypa
         numbers = [float(cell.replace(",", ".") or "nan") for cell in (row[0], row[2])]
         np.testing.assert_array_equal(numbers, [size, depth])
         assert ("," in row[0]) == (name == "european.csv")
+
+
+@pytest.mark.parametrize(
+    ("target", "truth", "said"),
+    [
+        (
+            "y",
+            ["bär", "Elk", "Yak", ""],
+            "3 of them hold the target. On those the accuracy is 66.7%",
+        ),
+        ("rate", [*TABLE["rate"][:2] + 0.01, "NA", "NA"], "absolute error is 0.0100, where"),
+    ],
+)
+def test_new_rows_that_hold_the_target_are_scored(like, tmp_path, target, truth, said):
+    TABLE[:4].assign(**{target: truth}).to_csv(tmp_path / "new.csv", index=False)
+    choices = {
+        "measure": None,
+        "duplicates": "auto",
+        "seed": 0,
+        "ks": [1],
+        "algorithms": "weighted",
+    }
+    files = tmp_path / "table.csv", target, tmp_path / "new.csv"
+    assert said in str(TableStudy(*files, {}, {}, {}, None, **choices).about_new_rows())

@@ -6,6 +6,7 @@ from knn_study.notebook.plots.geometry import (
     regression,
     scatter_sets,
     surfaces,
+    unit_circles,
     voronoi,
 )
 from knn_study.notebook.plots.results import (
@@ -16,6 +17,8 @@ from knn_study.notebook.plots.results import (
     errors,
     gaps,
     heatmaps,
+    importance,
+    reliability,
 )
 
 __all__ = [
@@ -26,10 +29,13 @@ __all__ = [
     "errors",
     "gaps",
     "heatmaps",
+    "importance",
     "kd_cells",
     "neighbours",
     "regression",
+    "reliability",
     "scatter_sets",
     "surfaces",
+    "unit_circles",
     "voronoi",
 ]

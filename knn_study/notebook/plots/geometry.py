@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from typing import Any
 
+import matplotlib as mpl
 import numpy as np
 import pandas as pd
 from matplotlib.axes import Axes
@@ -189,16 +190,35 @@ def voronoi(X: pd.DataFrame, y: Any, title: str) -> Figure:
     return figure
 
 
-def regression(x: ndarray, y: ndarray, k: int, title: str) -> Figure:
+def unit_circles(query: Any, distances: Sequence[str], title: str) -> Figure:
+    """Rings of equal distance around one query."""
+    figure, grid = panel_row(title, len(distances), 3.8, sharex=True, sharey=True)
+    across, up = np.meshgrid(*[np.linspace(-2, 3, 201)] * 2)
+    points = np.c_[across.ravel(), up.ravel()]
+    for axes, distance in zip(grid, distances):
+        squared = knn.build_index(points, distance).to_every_row(np.array([query], float))
+        far = np.sqrt(squared).reshape(across.shape)
+        rings = np.quantile(far, [0, 0.03, 0.1, 0.2, 0.35, 0.55, 1])
+        axes.contourf(across, up, far, rings, colors=mpl.colormaps["Blues"](np.linspace(0.8, 0, 6)))
+        _mark_query(axes, query)
+        axes.set(title=distance.title(), xlabel="first column", aspect=1)
+        axes.grid(False)
+    grid[0].set_ylabel("second column")
+    return figure
+
+
+def regression(
+    x: ndarray, y: ndarray, k: int, title: str, algorithms: Sequence[str] = USUAL
+) -> Figure:
     figure, grid = panels(title, 1, 2, 3.8, sharey=True)
     along = np.union1d(np.linspace(x.min() - 0.3, x.max() + 0.3, 1500), x)
-    for axes, name in zip(grid, USUAL):
+    for axes, name in zip(grid, algorithms):
         algorithm = named_algorithms()[name]
         axes.plot(
             along, algorithm(x[:, None], y, along[:, None], k, knn.average), color=FIXED[name]
         )
         axes.scatter(x, y, color="black", s=18, zorder=3)
-        axes.set(title=f"{name}, k = {k}", xlabel="x")
+        axes.set(title=f"{name.replace('_', ' ')}, k = {k}", xlabel="x")
     grid[0].set_ylabel("target (dots) and prediction (line)")
     return figure
 

@@ -28,6 +28,7 @@ from knn_study.numbers import spec_for
 from knn_study.study.intervals import Estimate
 
 AXIS_TITLES = {"proportion": "training proportion"}
+SHOWN_COLUMNS = 20
 LETTERS_ACROSS = 90  # what fits a row of heatmap cells
 
 
@@ -208,4 +209,35 @@ def errors(predictions: pd.DataFrame, title: str) -> Figure:
         axes.locator_params(nbins=4)
         as_quantity(axes.xaxis)
         as_quantity(axes.yaxis)
+    return figure
+
+
+def importance(shares: pd.Series, title: str) -> Figure:
+    """The greatest shares. Columns are numbered where names would not do."""
+    top = shares.sort_values(ascending=False, kind="stable")[:SHOWN_COLUMNS]
+    names = [drawable(name, 30) or f"column {shares.index.get_loc(name)}" for name in top.index]
+    return bars(
+        pd.DataFrame({"share": top.to_numpy()}, names),
+        title,
+        "share of the distance between two rows",
+    )
+
+
+def reliability(bands: pd.DataFrame, title: str) -> Figure:
+    """How often each band of predictions came true, beside what was said of it."""
+    figure, (axes,) = panels(title, 1, 1, 4, 6.5)
+    said, found = bands.iloc[:, 0], bands.iloc[:, 1]
+    axes.plot(said, found, "o-", color=BLUE, label="held-out rows")
+    if said.name == "probability":
+        axes.axline((1, 1), slope=1, color=GREY, linestyle="--", label="as promised")
+        axes.set(xlabel="probability given to the prediction", ylabel="share that were right")
+        as_percent(axes.xaxis)
+    else:
+        axes.axhline(0.9, color=GREY, linestyle="--", label="as promised")
+        axes.set(xlabel="width of the 90% interval", ylabel="share inside it")
+        axes.set_ylim(min(0.7, found.min() - 0.03), 1.01)
+        axes.locator_params("x", nbins=5)
+        as_quantity(axes.xaxis)
+    as_percent(axes.yaxis)
+    axes.legend()
     return figure

@@ -27,6 +27,7 @@ FIXED = {
     "classical": BLUE,
     "weighted": RED,
     "inverse": SKY,
+    "local_linear": GREEN,
     "none": PINK,
     "normalize": ORANGE,
     "standardize": GREEN,

@@ -1,0 +1,113 @@
+"""`recommend`'s error, cost and confidence on public tables, beside a tuned kNN and a forest."""
+
+import warnings
+from collections.abc import Iterator
+from functools import partial
+from typing import Any
+
+import numpy as np
+import pandas as pd
+from sklearn.model_selection import train_test_split
+
+from benchmarks.harness import markdown, seconds
+from benchmarks.peers import forest, tuned_knn
+from benchmarks.tables import DEVELOPMENT, SET_ASIDE, accuracy_table
+from knn_study import recommend
+from knn_study.numbers import written
+from knn_study.study.choice import STEPS, Choice, Menu
+from knn_study.study.recommendation import ALGORITHMS, DISTANCES, KS, SCALERS
+
+SPLITS = 5
+
+
+def _split(name: str, seed: int) -> dict[str, float]:
+    X, y, numeric = accuracy_table(name)
+    known, asked, labels, truth = train_test_split(
+        X, y, test_size=0.3, random_state=seed, stratify=None if numeric else y
+    )
+
+    def error(predicted: Any) -> float:
+        return float(np.mean(np.abs(predicted - truth) if numeric else predicted != truth))
+
+    def brier(model: Any) -> float:
+        right = truth.to_numpy()[:, None] == model.classes_
+        return float(((model.predict_proba(asked) - right) ** 2).sum(axis=1).mean())
+
+    # The choice does not depend on the number of splits behind the promise.
+    best = recommend(known, labels, measure="mae" if numeric else "accuracy", repeats=2)
+    tuned, details = tuned_knn(known, labels, numeric), best.predict_details(asked)
+    found = {
+        "ours": error(details["prediction"]),
+        "tuned kNN": error(tuned.predict(asked)),
+        "forest": error(forest(numeric).fit(known, labels).predict(asked)),
+        "unusual": (details["unusual"] != "").mean(),
+    }
+    if numeric:
+        found["covered"] = truth.between(details["low"], details["high"]).mean()
+    else:
+        found |= {"Brier": brier(best.model), "tuned Brier": brier(tuned)}
+
+    problem, menu = best.problem, Menu.of(KS, SCALERS, ALGORITHMS, DISTANCES, True)
+    choice = Choice(problem.training, best.apart, problem.measure, menu, best.seed)
+    recipe = choice.make()
+    for step in STEPS:
+        recipe = choice.after_step.get(step, recipe)
+        placed = choice.placed(recipe)
+        points = placed.points(problem.features.new_rows(asked))
+        found[step] = error(placed.predictor(recipe).predict(points))
+    return found
+
+
+def _table(name: str) -> pd.Series:
+    X, y, numeric = accuracy_table(name)
+    found = pd.DataFrame([_split(name, seed) for seed in range(SPLITS)]).mean()
+    whole = partial(recommend, X, y, measure="mae" if numeric else "accuracy")
+    found["forests"] = seconds(whole, 0.1) / seconds(partial(forest(numeric).fit, X, y), 0.3)
+    print(name, found.round(3).to_dict(), flush=True)
+    return found
+
+
+def _mean(ratios: pd.Series) -> str:
+    return f"{np.exp(np.log(ratios.dropna()).mean()):.2f}"
+
+
+def _summary(found: pd.DataFrame) -> dict[str, str]:
+    classes = found["Brier"].notna()
+    lines = {}
+    for peer in ("tuned kNN", "forest"):
+        ratios = found["ours"] / found[peer]
+        lines[f"Error over the {peer}'s"] = _mean(ratios)
+        lines[f"The same for classes, and for numbers ({peer})"] = (
+            f"{_mean(ratios[classes])}, {_mean(ratios[~classes])}"
+        )
+        lines[f"Its median, and tables won ({peer})"] = (
+            f"{ratios.median():.2f}, {(ratios < 1).sum()} of {len(ratios)}"
+        )
+    for step in STEPS:
+        lines[f"Over the tuned kNN's, with the steps up to {step}"] = _mean(
+            found[step] / found["tuned kNN"]
+        )
+    usual, most = float(_mean(found["forests"])), found["forests"].max()
+    return lines | {
+        "`recommend`'s time in forest fits, and its most": f"{usual:.0f}, {most:.0f}",
+        "Brier score over the tuned kNN's": _mean(found["Brier"] / found["tuned Brier"]),
+        "Inside the 90% interval": f"{found['covered'].mean():.1%}",
+        "Called unusual": f"{found['unusual'].mean():.1%}",
+    }
+
+
+def run() -> Iterator[str]:
+    sets = {"28 development tables": DEVELOPMENT, "12 set aside": SET_ASIDE}
+    with warnings.catch_warnings(action="ignore"):
+        found = {
+            title: pd.DataFrame({n: _table(n) for n in names}).T for title, names in sets.items()
+        }
+    yield from markdown(pd.DataFrame({title: _summary(part) for title, part in found.items()}))
+    yield ""
+    each = pd.concat(found.values())
+    columns = {
+        name: each[name].map(partial(written, digits=3)) for name in ("ours", "tuned kNN", "forest")
+    }
+    yield from markdown(
+        pd.DataFrame(columns | {"time in forest fits": each["forests"].map("{:.0f}".format)})
+    )

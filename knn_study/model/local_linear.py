@@ -1,0 +1,49 @@
+"""Local linear fits: lay a plane through a query's neighbours, and read it off at the query.
+
+A plain average is pulled towards the side where most of the neighbours happen to lie. The plane
+corrects for that. Its answer is still a weighted sum of the neighbours' targets, though some of
+the weights are negative, so classes can vote with the same weights.
+"""
+
+from collections.abc import Sequence
+
+import numpy as np
+from numpy import ndarray
+
+RIDGE = 0.1  # of the neighbours' mean variance; keeps a plane level where they say nothing
+MOST_COLUMNS = 32  # a fit's cost grows with their square
+SAMPLED_ROWS = 1000
+
+
+def plane_weights(offsets: ndarray, squared: ndarray, ridges: Sequence[float]) -> list[ndarray]:
+    """For each ridge, every neighbour's share in the answer: queries x k, adding up to 1.
+
+    `offsets` are the neighbours minus their query, queries x k x columns.
+    """
+    distances = np.sqrt(squared)
+    closeness = 1.01 * distances[:, -1:] - distances + 1e-300  # nearer neighbours count more
+    weights = closeness / closeness.sum(axis=1, keepdims=True)
+
+    centre = weights[:, None] @ offsets
+    spread = offsets - centre
+    covariance = (weights[..., None] * spread).swapaxes(1, 2) @ spread
+    identity = np.eye(offsets.shape[2])
+    variance = np.trace(covariance, axis1=1, axis2=2)[:, None, None] / len(identity)
+    # Neighbours that all lie in one spot, as seen from the query, say nothing about a slope.
+    floor = 1e-9 * (centre**2).sum(axis=2, keepdims=True) + 1e-300
+    shares = []
+    for ridge in ridges:
+        steadied = covariance + (ridge * variance + floor) * identity
+        to_query = np.linalg.solve(steadied, -centre.swapaxes(1, 2))
+        shares.append(weights * (1 + (spread @ to_query)[..., 0]))
+    return shares
+
+
+def widest_columns(points: ndarray) -> ndarray:
+    """The columns that the planes are laid over."""
+    if points.shape[1] <= MOST_COLUMNS:
+        return np.arange(points.shape[1])
+    # Rounded, so that among standardized columns no last bit decides.
+    spreads = points[:: 1 + len(points) // SAMPLED_ROWS].std(axis=0)
+    spreads = np.round(spreads / (spreads.max() or 1), 6)
+    return np.sort(np.argsort(-spreads, kind="stable")[:MOST_COLUMNS])

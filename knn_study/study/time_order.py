@@ -1,0 +1,86 @@
+"""Find a table's time, and split by it."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+import pandas as pd
+from numpy import ndarray
+
+from knn_study.model.apart import BLOCKS, Apart, Split
+from knn_study.model.features import Features
+from knn_study.tables.cells import DATE_KINDS, as_days
+from knn_study.tables.columns import find_column, read_column
+from knn_study.tables.identifiers import has_time_name
+
+
+class Time(NamedTuple):
+    name: Any
+    order: ndarray  # one a row; later rows have more
+
+
+def find_time(time: Any, X: Any, features: Features) -> Time | None:
+    """`time` is "auto", a column's name or position, or None, False or "none" for no time."""
+    names = list(getattr(X, "columns", range(features.values.shape[1])))
+    if time is None or time is False or (time in ("none", "off") and time not in names):
+        return None
+    if time != "auto" or time in names:
+        return _named(find_column(time, names), X)
+    found = []
+    for column, values in zip(features.schema.columns, features.values.T):
+        is_sorted = _direction(values) != 0
+        counts_time = column.kind == "number" and is_sorted and has_time_name(column.name)
+        if column.kind in DATE_KINDS or counts_time:
+            found.append(((is_sorted, len(np.unique(values))), column.name, values))
+    # The one that the file is sorted by, and of those the finest.
+    best = max(found, key=lambda candidate: candidate[0], default=None)
+    return None if best is None or best[0][1] < 2 else Time(best[1], _order(best[2]))
+
+
+def _named(name: Any, X: Any) -> Time:
+    column = X[name] if isinstance(X, pd.DataFrame) else pd.Series(np.asarray(X)[:, name])
+    read = read_column(column, None, None, None)
+    if read.kind not in ("number", *DATE_KINDS):
+        raise ValueError(f"the time column {name!r} must hold numbers or unambiguous dates")
+    values = read.values if read.kind == "number" else as_days(read.values)
+    if len(np.unique(values[~np.isnan(values)])) < 2:
+        raise ValueError(f"the time column {name!r} has only one value")
+    return Time(name, _order(values))
+
+
+def _direction(values: ndarray) -> int:
+    steps = np.diff(values[~np.isnan(values)])
+    if not steps.any():
+        return 0
+    return 1 if (steps >= 0).all() else -1 if (steps <= 0).all() else 0
+
+
+def _order(values: ndarray) -> ndarray:
+    """A few years cannot be cut into blocks, but a file that is sorted by them can."""
+    direction = _direction(values)
+    if direction and len(np.unique(values)) < 4 * BLOCKS:
+        return direction * np.arange(len(values))
+    return np.where(np.isnan(values), np.nanmin(values), values)
+
+
+class TimeSplitter:
+    """The rows after the first proportion are cut into one block for each repeat.
+
+    A block is tested on the rows just before it, of which that proportion of the table train.
+    """
+
+    def __init__(self, apart: Apart, repeats: int, seed: int, max_test_rows: int | None) -> None:
+        assert apart.times is not None
+        self.apart = apart
+        self.shares = np.searchsorted(np.sort(apart.times), apart.times) / len(apart.times)
+        self.repeats = repeats
+        self.seed = seed
+        self.max_test_rows = max_test_rows
+
+    def split(self, proportion: float, repeat: int) -> Split:
+        start, stop = (
+            round(proportion + (1 - proportion) * r / self.repeats, 12)
+            for r in (repeat, repeat + 1)
+        )
+        trains = (self.shares >= round(start - proportion, 12)) & (self.shares < start)
+        tests = (self.shares >= start) & (self.shares < stop)
+        return self.apart.separated(trains, tests, self.seed).sampled(self.max_test_rows, self.seed)
