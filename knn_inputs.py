@@ -10,6 +10,7 @@ from numpy import ndarray
 
 LARGEST = 1e150  # squares of differences, and their sums, stay inside float64
 SMALLEST_SQUARE = 1e-290  # below this, a square loses digits or its reciprocal's sum overflows
+THREADED_CELLS = 2**23  # from here on, BLAS and its threads check a table sooner
 
 
 def as_pandas(table: Any) -> Any:
@@ -39,7 +40,9 @@ def as_table(table: Any, name: str) -> ndarray:
     except (TypeError, ValueError):
         numbers = np.vectorize(_number_or_nan, otypes=[float])(cells)
     # One quick pass that any NaN, infinity or huge value fails.
-    if not np.einsum("ij,ij->", numbers, numbers) <= LARGEST**2:
+    large = numbers.size > THREADED_CELLS
+    squares = np.vdot(numbers, numbers) if large else np.einsum("ij,ij->", numbers, numbers)
+    if not squares <= LARGEST**2:
         for row, column in np.argwhere(~(np.abs(numbers) <= LARGEST))[:1]:
             label = repr(table.columns[column]) if hasattr(table, "columns") else column
             raise ValueError(

@@ -16,6 +16,7 @@ PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
 SUITES: dict[str, Callable[[], Iterator[Result]]] = {
     "search": search.run,
     "manhattan": lambda: search.run("manhattan"),
+    "shapes": lambda: search.run("shapes"),
     "classifiers": models.classifiers,
     "estimators": models.estimators,
     "tensor": study.tensor,

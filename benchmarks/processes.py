@@ -46,6 +46,22 @@ FIRST_CALLS = {
         "learn_attribute_weights(X, y)",
     ),
 }
+OUR_FIRST_TENSOR = STUDY + "accuracy_tensor(*load_dataset('winequality'))"
+THEIR_FIRST_TENSOR = """
+import numpy as np, pandas as pd
+from benchmarks.script import random_splits, script
+{}
+table = pd.read_csv("data/winequality-red.csv", sep=";").to_numpy()
+y = table[:, -1].astype(int)
+script(np.ascontiguousarray(table[:, :-1]), y, random_splits(y), search, True, 1)
+"""
+SEARCHES = {
+    "pykdtree": "from pykdtree.kdtree import KDTree\n"
+    "search = lambda X, Q: KDTree(X, 48).query(Q, 7, sqr_dists=True)",
+    "scikit-learn": "from sklearn.neighbors import NearestNeighbors\n"
+    "search = lambda X, Q: NearestNeighbors(n_neighbors=7, algorithm='brute', "
+    "metric='sqeuclidean').fit(X).kneighbors(Q)",
+}
 
 
 def measure(job: str, arguments: list[str], status: int = 0, **environment: str) -> Result:
@@ -75,6 +91,17 @@ def timed(setup: str, call: str) -> list[str]:
 def first_calls() -> Iterator[Result]:
     for job, (setup, call) in FIRST_CALLS.items():
         yield measure(job, timed(setup, call))
+    programs = {"ours": OUR_FIRST_TENSOR} | {
+        f"a script on {peer}": THEIR_FIRST_TENSOR.format(search)
+        for peer, search in SEARCHES.items()
+    }
+    runs = {
+        name: partial(subprocess.run, [sys.executable, "-c", text], check=True)
+        for name, text in programs.items()
+    }
+    ours = runs.pop("ours")
+    for peer, run in runs.items():
+        yield race("tensor, winequality, with Python's start and every import", ours, {peer: run})
     with tempfile.TemporaryDirectory() as empty:
         compiling = timed("import knn_search", "knn_search.warm_up()")
         yield measure("compiling, once an install", compiling, 0, NUMBA_CACHE_DIR=empty)
@@ -105,7 +132,14 @@ def tables() -> Iterator[Result]:
                 )
             if rows <= 200_000:
                 command = ["-m", "knn_study.cli", str(clean), "--out", f"{folder}/report"]
-                yield measure(f"knn-report, {rows:,} × 20", command)
+                yield measure(
+                    f"knn-report, {rows:,} × 20", [*command, "--save", f"{folder}/{rows}"]
+                )
+        new_rows = ["-m", "knn_study.cli", "--model", f"{folder}/5000", "--predict", str(clean)]
+        for rows in (1000, 1_000_000):
+            table[:rows].drop(columns="label").to_csv(clean, index=False)
+            job = f"knn-report --model, 5,000 × 20 and {rows:,} new rows"
+            yield measure(job, [*new_rows, "--out", f"{folder}/report"])
 
 
 def awkward_tables() -> Iterator[Result]:

@@ -1,7 +1,6 @@
 """The tensor and `recommend` against the scripts that a careful user would write instead."""
 
 from collections.abc import Iterator
-from concurrent.futures import ThreadPoolExecutor
 from functools import partial
 from itertools import product
 from typing import Any
@@ -12,10 +11,10 @@ from sklearn.model_selection import GridSearchCV, GroupKFold
 from sklearn.neighbors import KNeighborsClassifier
 from sklearn.pipeline import Pipeline
 from sklearn.preprocessing import MinMaxScaler, StandardScaler
-from threadpoolctl import threadpool_limits
 
 from benchmarks.harness import Result, blobs, race, seconds
-from benchmarks.search import Search, peers
+from benchmarks.script import scaled, script
+from benchmarks.search import peers
 from benchmarks.tables import public_table
 from knn_search.batches import cores
 from knn_study import accuracy_tensor, load_dataset, recommend, split_rows
@@ -28,39 +27,6 @@ from knn_study.study.tensor import KS, PROPORTIONS
 
 def inverse_square(distances: ndarray) -> ndarray:
     return 1 / np.maximum(distances, 1e-100) ** 2
-
-
-def scaled(train: ndarray, test: ndarray) -> Iterator[tuple[ndarray, ndarray]]:
-    yield train, test
-    low = train.min(0)
-    for origin, unit in [(low, train.max(0) - low), (train.mean(0), train.std(0, ddof=1))]:
-        unit[unit == 0] = np.inf
-        yield (train - origin) / unit, (test - origin) / unit
-
-
-def script(
-    X: ndarray, y: ndarray, splits: list[Any], search: Search, squared: bool, threads: int
-) -> ndarray:
-    """One search a split and scaler, and NumPy votes. It is given its splits for free."""
-    classes = y.max() + 1
-
-    def score(split: Any) -> ndarray:
-        scores, known, truth = np.empty((len(KS), 3, 2)), y[split.train], y[split.test]
-        cell = np.arange(len(truth))[:, None] * classes
-        for s, (train, test) in enumerate(scaled(X[split.train], X[split.test])):
-            distances, rows = search(train, test)
-            cells = cell + known[rows]
-            weights = 1 / np.maximum(distances.astype(float) ** (1 if squared else 2), 1e-100)
-            for (i, k), a in product(enumerate(KS), range(2)):
-                votes = weights[:, :k].ravel() if a else None
-                totals = np.bincount(cells[:, :k].ravel(), votes, len(truth) * classes)
-                scores[i, s, a] = np.count_nonzero(totals.reshape(-1, classes).argmax(1) == truth)
-        return scores / len(truth)
-
-    if threads == 1:
-        return np.array([score(split) for split in splits])
-    with ThreadPoolExecutor(threads, initializer=partial(threadpool_limits, 1, "openmp")) as pool:
-        return np.array(list(pool.map(score, splits)))
 
 
 def fit_a_cell(X: ndarray, y: ndarray, splits: list[Any]) -> None:

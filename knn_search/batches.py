@@ -2,8 +2,8 @@
 
 import os
 import threading
-from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import cache
 from typing import Any, TypeVar
 
@@ -14,23 +14,63 @@ CACHE_CELLS = 2**17  # in an array that is passed over many times, so should fit
 PIECE_CELLS = 2**29  # a compiled call measures at most these, so Ctrl-C is heard in half a second
 
 
-def cores() -> int:
-    """The cores that this process may use, capped by OMP_NUM_THREADS."""
-    usable = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
-    cap = os.environ.get("OMP_NUM_THREADS", "")
-    return max(1, min(usable or 1, int(cap)) if cap.isdigit() else usable or 1)
+class _Blas:
+    """NumPy's own thread pool, and the limit that it had before we took it down to one."""
+
+    def __init__(self) -> None:
+        from threadpoolctl import ThreadpoolController
+
+        self.pools = ThreadpoolController().select(user_api="blas")
+        self.holders = 0
+        self.limit: Any = None
+        self.before = 0
+
+    def threads(self) -> int:
+        """0 if nothing is known."""
+        if self.holders:
+            return self.before
+        return min((pool.num_threads or 0 for pool in self.pools.lib_controllers), default=0)
 
 
-def one_blas_thread() -> AbstractContextManager[object]:
+_blas = cache(_Blas)
+_blas_lock = threading.Lock()
+
+
+@contextmanager
+def one_blas_thread() -> Iterator[None]:
     """For many small products, whose threads would only wait for each other on a busy machine."""
-    return _thread_pools().limit(limits=1, user_api="blas")
+    with _blas_lock:
+        blas = _blas()
+        if not blas.holders:
+            blas.before = blas.threads()
+            blas.limit = blas.pools.limit(limits=1)
+        blas.holders += 1
+    try:
+        yield
+    finally:
+        with _blas_lock:
+            blas.holders -= 1
+            if not blas.holders:
+                blas.limit.restore_original_limits()
+
+
+def cores() -> int:
+    """The cores to use: the least of what the machine, joblib and threadpoolctl allow."""
+    import joblib
+
+    cap = os.environ.get("OMP_NUM_THREADS", "")
+    limits = [_allotted_cores(), int(cap) if cap.isdigit() else 0, _blas().threads()]
+    if jobs := joblib.parallel.get_active_backend()[1]:
+        limits.append(jobs if jobs > 0 else max(_allotted_cores() + 1 + jobs, 1))
+    return min(limit for limit in limits if limit > 0)
 
 
 @cache
-def _thread_pools() -> Any:
-    from threadpoolctl import ThreadpoolController
+def _allotted_cores() -> int:
+    """By the processor affinity, and a container's quota."""
+    import joblib
 
-    return ThreadpoolController()
+    return joblib.cpu_count()
 
 
 def slices(length: int, size: float) -> list[slice]:

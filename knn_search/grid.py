@@ -34,6 +34,8 @@ LARGEST_SUM = 2**29  # of a point's clipped coordinates, so that scores fit int3
 CENTRE_SAMPLES = 11
 LENGTH_SAMPLES = 32
 LEAST_ROOM, MOST_ROOM = 1.2, 32.0  # the radius, in typical lengths
+COARSER, MOST_LEVELS = 16, 4
+FAR = 1.2  # radii
 SHORTEST = 1e-140  # caps the scale
 UNSATURATED_ROOT = 10  # past this many columns squared, a typical sum of gaps outgrows 16 bits
 
@@ -74,6 +76,21 @@ def choose_grid(train: ndarray, absolute: bool) -> tuple[ndarray, float]:
     if absolute:
         room = max(room, LEAST_ROOM * np.sqrt(columns) / UNSATURATED_ROOT)
     return centre, RADIUS / max(typical * room, SHORTEST)
+
+
+@kernel()
+def grid_levels(queries: ndarray, centre: ndarray, scale: float) -> ndarray:
+    """How many times the grid must be made coarser before each query lies inside it."""
+    levels = np.zeros(len(queries), np.int64)
+    for query in range(len(queries)):
+        total = 0.0
+        for column in range(len(centre)):
+            total += (queries[query, column] - centre[column]) ** 2
+        length = np.sqrt(total) * scale
+        while length > FAR * RADIUS and levels[query] < MOST_LEVELS:
+            length /= COARSER
+            levels[query] += 1
+    return levels
 
 
 @kernel()

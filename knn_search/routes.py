@@ -3,6 +3,7 @@
 The estimates were measured on two x86 cores. They affect speed alone.
 """
 
+from contextlib import nullcontext
 from functools import cached_property
 from math import log2
 from typing import TYPE_CHECKING, NamedTuple
@@ -10,18 +11,20 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from knn_search.batches import cores
+from knn_search.batches import cores, one_blas_thread
 from knn_search.shortlist import Shortlist
 
 if TYPE_CHECKING:
     from knn_search.scan import Scan
     from knn_search.tree import Tree
 
-LARGEST_COMPILED_K = 512  # the kernels insert neighbours one by one; past this, sorting wins
+LARGEST_TREE_K = 512  # a tree inserts neighbours one by one; past this, the scan wins
 SMALL_JOB = 0.001  # seconds in NumPy; such a job never loads numba, however often it comes
-PATIENCE = 0.3  # seconds of larger jobs, after which loading numba is likely to pay
+PATIENCE = 1.0  # seconds of larger jobs, after which loading numba is likely to pay
 PREPARED_ROWS = 10_000  # from this size, fitting builds a route before any query has come
 THREAD_WORK = 4e7  # in Job.work: about a million pairs, which is what starting a thread costs
+THREAD_CELLS = 2**15  # a smaller table is built on one thread
+FEW_QUERIES, UNCACHED_CELLS = 16, 2**21  # for so few on so large a table, nothing is built
 FEWEST_TREE_ROWS = 4096  # a smaller table is scanned before a tree has been built
 SURE_TREE_COLUMNS = 4  # up to this many, a tree wins on any rows
 
@@ -50,15 +53,11 @@ class Job(NamedTuple):
         return self.queries * (self.rows + 400 * self.k) * (self.columns + 8)
 
     @property
-    def compilable(self) -> bool:
-        return self.absolute or self.k <= LARGEST_COMPILED_K
-
-    @property
     def wants_compiled(self) -> bool:
         if _numpy_seconds >= PATIENCE:
-            return self.compilable
+            return True
         coming = self.numpy_seconds if self.numpy_seconds > SMALL_JOB else 0
-        return self.compilable and _numpy_seconds + coming >= PATIENCE
+        return _numpy_seconds + coming >= PATIENCE
 
 
 def use_compiled() -> None:
@@ -69,7 +68,7 @@ def use_compiled() -> None:
 
 def _count_numpy_time(job: Job) -> None:
     global _numpy_seconds
-    if job.compilable and job.numpy_seconds > SMALL_JOB:
+    if job.numpy_seconds > SMALL_JOB:
         _numpy_seconds += job.numpy_seconds
 
 
@@ -112,21 +111,32 @@ class Routes:
         job = Job(count, tables * queries.shape[1], columns, k, self.absolute)
         totals = np.empty((*queries.shape[:2], k))
         rows = np.empty(totals.shape, np.intp)
-        if not (job.wants_compiled or (job.compilable and self.built is not None)):
+        if not (job.wants_compiled or self.built is not None):
             _count_numpy_time(job)
             if self.absolute:
                 return None
-            self._shortlist.search(queries, totals, rows)
+            with one_blas_thread() if job.numpy_seconds > SMALL_JOB else nullcontext():
+                self._shortlist.search(queries, totals, rows)
         elif tables > 1:
             from knn_search.scan import scan_stack
 
             use_compiled()
             scan_stack(_writable(self.stack), _writable(queries), totals, rows, self.absolute)
+        elif self._suits_one_pass(job):
+            from knn_search.one_pass import search_once
+
+            use_compiled()
+            table, asked = _writable(self.stack[0]), _writable(queries[0])
+            totals[0], rows[0] = search_once(table, asked, k, threads or cores(), self.absolute)
         else:
             route = self._build(queries[0], k, threads)
             searchers = (threads or cores()) if job.work > THREAD_WORK else 1
             route.search(_writable(queries[0]), totals[0], rows[0], searchers)
         return totals, rows
+
+    def _suits_one_pass(self, job: Job) -> bool:
+        few = job.queries <= FEW_QUERIES and job.k <= LARGEST_TREE_K
+        return few and self.built is None and self.stack.size >= UNCACHED_CELLS
 
     def compiles_every_total(self, queries: int) -> bool:
         """Whether `every_total` should serve these queries. If not, NumPy's time is counted."""
@@ -147,6 +157,10 @@ class Routes:
         return self.stack[0].T.copy()
 
     def _build(self, queries: ndarray, k: int, threads: int) -> "Scan | Tree":
+        if self.stack.size < THREAD_CELLS:
+            threads = 1
+        if self._has_tree and k > LARGEST_TREE_K:
+            self.built, self._has_tree = None, False
         if not self._has_tree and self._tree_pays(queries, k):
             from knn_search.tree import build_tree
 
@@ -168,7 +182,9 @@ class Routes:
         scan_cycles = len(queries) * (columns + 9) / 17
         build_cycles = log2(count) * (6 + columns)
         walk_cycles = len(queries) * (2 + columns * 1.1)
-        if count < FEWEST_TREE_ROWS or build_cycles > _stake(columns) * scan_cycles:
+        if count < FEWEST_TREE_ROWS or k > LARGEST_TREE_K:
+            return False
+        if build_cycles > _stake(columns) * scan_cycles:
             return False
         if columns <= SURE_TREE_COLUMNS:
             return True

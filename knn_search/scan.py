@@ -9,7 +9,17 @@ from numpy import ndarray
 
 from knn_search.batches import PIECE_CELLS, run_all, slices
 from knn_search.compiled import inline, kernel, measure, offer
-from knn_search.grid import PADDING, bound, choose_grid, pack, pack_queries, round_up, tiles_shape
+from knn_search.grid import (
+    COARSER,
+    PADDING,
+    bound,
+    choose_grid,
+    grid_levels,
+    pack,
+    pack_queries,
+    round_up,
+    tiles_shape,
+)
 from knn_search.vectors import (
     LANES,
     MASK,
@@ -26,6 +36,7 @@ from knn_search.vectors import (
 PACKED_CELLS = 2**14  # for each lane, in one thread's piece
 MOST_QUERIES = 256  # in a piece: their grid stays in the cache while the rows stream past
 STRETCH = 4096  # rows scored at a time, so that a block's scores stay in the cache
+FEWEST_FAR = 8  # queries outside the grid, which repay packing the rows again
 MANY_HITS = 24  # from here on, a rough sort before inserting pays
 
 
@@ -33,18 +44,44 @@ class Scan:
     def __init__(self, train: ndarray, threads: int, absolute: bool = False) -> None:
         self.train = train
         self.absolute = absolute
+        self.threads = threads
         self.centre, self.scale = choose_grid(train, absolute)
-        self.tiles = np.empty(tiles_shape(train), np.int32)
+        self._tiles: dict[int, ndarray] = {}  # by level
+        self.tiles(0)
 
-        def pack_part(part: slice) -> None:
-            rows = train[part.start * LANES : part.stop * LANES]
-            pack(rows, self.centre, self.scale, self.tiles[part], absolute)
+    def tiles(self, level: int) -> ndarray:
+        """The rows on a grid that is COARSER times as coarse for each level."""
+        if level not in self._tiles:
+            tiles = np.empty(tiles_shape(self.train), np.int32)
 
-        run_all(pack_part, slices(len(self.tiles), PACKED_CELLS / train.shape[1]), threads)
+            def pack_part(part: slice) -> None:
+                rows = self.train[part.start * LANES : part.stop * LANES]
+                pack(rows, self.centre, self.scale / COARSER**level, tiles[part], self.absolute)
+
+            run_all(pack_part, slices(len(tiles), PACKED_CELLS / self.train.shape[1]), self.threads)
+            self._tiles[level] = tiles
+        return self._tiles[level]
 
     def search(self, queries: ndarray, totals: ndarray, rows: ndarray, threads: int) -> None:
+        """A query far outside the grid would have to measure every row, so gets a coarser one."""
+        levels = (
+            grid_levels(queries, self.centre, self.scale) if len(queries) >= FEWEST_FAR else None
+        )
+        if levels is None or np.count_nonzero(levels) < FEWEST_FAR:
+            self._search(0, queries, totals, rows, threads)
+            return
+        for level in np.unique(levels).tolist():
+            own = np.flatnonzero(levels == level)
+            found = totals[own], rows[own]
+            self._search(level, queries[own], *found, threads)
+            totals[own], rows[own] = found
+
+    def _search(
+        self, level: int, queries: ndarray, totals: ndarray, rows: ndarray, threads: int
+    ) -> None:
+        grid = self.centre, self.scale / COARSER**level, self.tiles(level)
+
         def search_part(part: slice) -> None:
-            grid = self.centre, self.scale, self.tiles
             scan(self.train, *grid, queries[part], totals[part], rows[part], self.absolute)
 
         balanced = len(queries) / threads / 8 + 48  # several pieces a thread, but none tiny
@@ -109,17 +146,17 @@ def gather(
 @kernel()
 def order_roughly(distances: ndarray, count: int, starts: ndarray, order: ndarray) -> None:
     """A counting sort into `count` buckets, after which each insertion moves few neighbours."""
-    top = 1e-300
+    low = top = distances[0]
     for i in range(count):
-        top = max(top, distances[i])
+        low, top = min(low, distances[i]), max(top, distances[i])
         starts[i] = 0
-    stretch = (count - 2) / top
+    stretch = (count - 2) / max(top - low, 1e-300)
     for i in range(count):
-        starts[int(distances[i] * stretch) + 1] += 1
+        starts[int((distances[i] - low) * stretch) + 1] += 1
     for i in range(1, count):
         starts[i] += starts[i - 1]
     for i in range(count):
-        bucket = int(distances[i] * stretch)
+        bucket = int((distances[i] - low) * stretch)
         order[starts[bucket]] = i
         starts[bucket] += 1
 
@@ -150,9 +187,9 @@ def scan(
     stride = stretch + LANES  # a power of two would put every query's scores in one cache set
     scores = np.empty(min(block, len(grid)) * stride, np.int32)
     minima = np.empty(round_up(3 * k, MASK), np.int32)
-    masks, found = np.empty(stretch // MASK + 1, np.int64), np.empty(stretch, np.int64)
-    order, starts = np.empty(stretch, np.int64), np.empty(stretch, np.int64)
-    distances = np.empty(stretch + 4)
+    masks, found = np.empty(stretch // MASK + 1, np.int64), np.empty(stretch + k, np.int64)
+    order, starts = np.empty(stretch + k, np.int64), np.empty(stretch + k, np.int64)
+    distances = np.empty(stretch + k + 4)
 
     for base in range(0, padded, stretch):
         length = min(stretch, padded - base)
@@ -191,8 +228,13 @@ def scan(
                             rows[query, i] = found[order[i]]
                         held = k
                     else:
-                        many = hits > MANY_HITS and held == 0
-                        if many:
+                        many = hits > MANY_HITS
+                        if many:  # sort afresh, with the neighbours so far in front
+                            for i in range(hits - 1, -1, -1):
+                                distances[held + i], found[held + i] = distances[i], found[i]
+                            for i in range(held):
+                                distances[i], found[i] = totals[query, i], rows[query, i] - base
+                            hits, held = hits + held, 0
                             order_roughly(distances, hits, starts, order)
                         for hit in range(hits):
                             i = order[hit] if many else hit

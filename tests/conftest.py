@@ -24,7 +24,6 @@ def route(request, monkeypatch):
     monkeypatch.setattr(routes, "_numpy_seconds", 0.0)
     if request.param == "compiled":
         monkeypatch.setattr(index, "TINY_PAIRS", 0)
-        monkeypatch.setattr(routes, "LARGEST_COMPILED_K", 10**9)
         monkeypatch.setattr(routes, "Shortlist", None)  # so only compiled code can answer
     else:
         monkeypatch.setattr(routes, "use_compiled", None)

@@ -1,6 +1,9 @@
 import ast
+import re
 import subprocess
 import sys
+import tomllib
+from importlib.metadata import packages_distributions
 from pathlib import Path
 
 import pytest
@@ -56,3 +59,12 @@ def test_public_names_have_real_types():
     assert (
         "numpy.ndarray" in subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     )
+
+
+def test_whatever_is_imported_is_declared():
+    declared = tomllib.loads((ROOT / "pyproject.toml").read_text())["project"]["dependencies"]
+    declared = {re.match(r"[\w-]+", line)[0] for line in declared}
+    imported = {name.split(".")[0] for file in FILES for name in imports(file)}
+    homes = packages_distributions()
+    for name in imported - sys.stdlib_module_names - set(LAYERS) - {"knn_study"}:
+        assert {home.lower().replace("_", "-") for home in homes[name]} & declared, name

@@ -7,11 +7,20 @@ permissions:
 
 jobs:
   test:
-    runs-on: ubuntu-latest
+    strategy:
+      fail-fast: false
+      matrix:
+        os: [ubuntu-latest, macos-latest, windows-latest]
+    runs-on: ${{ matrix.os }}
     steps:
-      - uses: actions/checkout@v4
-      - uses: actions/setup-python@v5
+      - uses: actions/checkout@v6
+      - uses: actions/setup-python@v6
         with:
           python-version: "3.11"
           cache: pip
-      - run: bash .ci/run
+      - if: runner.os != 'Windows'
+        run: make test
+      - if: runner.os == 'Windows'
+        run: python -m pip install -r requirements.txt
+      - if: runner.os == 'Windows'
+        run: python -m pytest --nbval --nbval-current-env tests notebooks

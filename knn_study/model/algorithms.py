@@ -12,7 +12,7 @@ from numpy import ndarray
 import knn_helpers as knn
 from knn_inputs import as_k, as_tables, as_targets, choose
 from knn_search import Index, Neighbourhoods
-from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, slices
+from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, one_blas_thread, slices
 from knn_search.neighbourhoods import PAIRWISE_WEIGHTINGS
 from knn_search.originals import original_name, unwrapped
 from knn_search.running import running_average, running_vote
@@ -178,7 +178,8 @@ class LocalLinear(Algorithm):
                 len(asked), min(CACHE_CELLS / (k * len(columns)), (MEMORY_CELLS / k) ** 0.5)
             ):
                 offsets = (index.train[rows[part]] - asked[part, None])[..., columns]
-                (weights,) = plane_weights(offsets, squared[part], [self.ridge])
+                with one_blas_thread():
+                    (weights,) = plane_weights(offsets, squared[part], [self.ridge])
                 if original_name(combine) == "average":
                     # A plane may leave the neighbours' range, though not the table's.
                     means = (weights * targets[rows[part]]).sum(axis=1)

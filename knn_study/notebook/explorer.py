@@ -42,8 +42,10 @@ def explore(X: pd.DataFrame, y: Any) -> None:
     for slider in (k, algorithm, scaler):
         slider.observe(redraw, "value")
     redraw()
-    bundle = widgets.VBox([k, algorithm, scaler, picture])._repr_mimebundle_()
-    display({**bundle, "text/plain": ADVICE}, metadata={PAGE_HTML: as_html(X, y)}, raw=True)
+    box = widgets.VBox([k, algorithm, scaler, picture])
+    view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
+    bundle = {"application/vnd.jupyter.widget-view+json": view, "text/plain": ADVICE}
+    display(bundle, metadata={PAGE_HTML: as_html(X, y)}, raw=True)
 
 
 def as_html(X: pd.DataFrame, y: Any) -> str:

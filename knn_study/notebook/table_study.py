@@ -163,7 +163,11 @@ class TableStudy:
     def columns_table(self) -> HTML:
         kinds = Schema.on(self.X).kinds | {self.groups: "groups"}
         rows = {
-            name: [kinds[name], f"{column.isna().sum():,}", _values(column)]
+            name: [
+                kinds[name],
+                f"{column.isna().sum():,}",
+                "" if name == self.groups else _values(column),
+            ]
             for name, column in self.X.items()
         }
         frame = pd.DataFrame(rows, ["read as", "missing", "values"]).T

@@ -24,6 +24,7 @@ from knn_study.study.grid import as_axis, as_ks
 JUDGED_ROWS = 1000
 MOST_WEIGHTED_COLUMNS = 1000
 PLANE_KS = (11, 21, 65, 201)
+SCOUTING_K = 65
 RIDGES = (0.01, 0.3)
 # Counting mistakes would tell few recipes apart, so a close vote counts as part of a mistake.
 SOFT = 0.5  # of the usual margin
@@ -101,12 +102,10 @@ class Choice:
     def make(self) -> Recipe:
         best: Candidate | None = None
         for step, candidates in self._ladder():
-            candidates = list(candidates)
             if not candidates:
                 continue
             self.tried += candidates
-            # Of equals the last wins, which has the larger k.
-            leader = min(reversed(candidates), key=lambda candidate: candidate.losses.mean())
+            leader = _leader(candidates)
             if best is None or _wins(leader.losses, best.losses, STEPS[step]):
                 best = leader
             self.after_step[step] = best.recipe
@@ -133,11 +132,10 @@ class Choice:
             geometries += learned
             yield "attribute weights", [c for recipe in learned for c in self._averages(recipe)]
         if "local_linear" in menu.algorithms:
-            yield "local linear fits", [c for recipe in geometries for c in self._planes(recipe)]
+            yield "local linear fits", self._scouted_planes(geometries)
         averaged = [c for c in self.tried if c.recipe.algorithm != "local_linear"]
         if self.measure.name == "mae" and averaged:
-            leader = min(averaged, key=lambda candidate: candidate.losses.mean())
-            yield "medians", self._averages(leader.recipe._replace(takes_median=True))
+            yield "medians", self._averages(_leader(averaged).recipe._replace(takes_median=True))
 
     def placed(self, recipe: Recipe) -> Placed:
         views = self._views(recipe)
@@ -209,14 +207,24 @@ class Choice:
             ]
         return sorted(candidates, key=lambda candidate: candidate.recipe.k)
 
-    def _planes(self, recipe: Recipe) -> list[Candidate]:
+    def _scouted_planes(self, geometries: list[Recipe]) -> list[Candidate]:
+        """Planes cost most, so one k picks the two best geometries, and only they get the rest."""
+        scouts = [found for recipe in geometries if (found := self._planes(recipe, scouting=True))]
+        leaders = sorted(map(_leader, scouts), key=lambda leader: leader.losses.mean())[:2]
+        rest = [self._planes(leader.recipe, scouting=False) for leader in leaders]
+        return [candidate for found in scouts + rest for candidate in found]
+
+    def _planes(self, recipe: Recipe, scouting: bool) -> list[Candidate]:
         views = self._views(recipe)
         if any(view.placed.space.as_codes for view in views):
             return []
         tested, _, rows = self._neighbours(recipe)
         fitting = self._ks(rows.shape[1])
         ks = [k for k in fitting if k in PLANE_KS or k == fitting[-1]]
-        heard, candidates = self.rows.targets[rows], []
+        scout = min(ks, key=lambda k: abs(k - SCOUTING_K))
+        ks = [k for k in ks if (k == scout) == scouting]
+        heard = self.rows.targets[rows]
+        candidates = []
         for k in ks:
             shares = [part for view in views for part in view.planes(k)]
             for ridge, weights in zip(RIDGES, np.concatenate(shares, axis=1)):
@@ -271,6 +279,11 @@ class Choice:
         above = min((k for k in worse if k > recipe.k), default=np.inf)
         run = [k for k in alike if below < k < above]
         return min(run), max(run)
+
+
+def _leader(candidates: list[Candidate]) -> Candidate:
+    """Of equals the last wins, which has the larger k."""
+    return min(reversed(candidates), key=lambda candidate: candidate.losses.mean())
 
 
 def _wins(losses: ndarray, rivals: ndarray, margin: float) -> bool:

@@ -54,6 +54,19 @@ def corrected(values: Any, test_ratio: float, level: float = LEVEL) -> Estimate:
     return Estimate(mean, mean - reach, mean + reach)
 
 
+def next_block(scores: Any, is_error: bool, level: float = LEVEL) -> Estimate:
+    """For the next stretch of time, which is one more block and as uncertain as any of them.
+
+    Errors differ between blocks by factors, so their interval is made from their logarithms.
+    """
+    found = corrected(scores, 1, level)
+    scores = np.asarray(scores, float)
+    if not is_error or (scores == 0).any():
+        return found
+    low, high = np.exp(corrected(np.log(scores), 1, level).interval).tolist()
+    return Estimate(found.mean, min(low, found.mean), max(high, found.mean))
+
+
 def as_share(found: Estimate, rows: float, level: float = LEVEL) -> Estimate:
     """Keep an accuracy's interval inside 0 to 1, and no narrower than Wilson's for that many rows.
 
@@ -72,9 +85,10 @@ def estimate(tensor: xr.DataArray, level: float = LEVEL, **setting: Any) -> Esti
     `setting` fixes the tensor's axes, such as `k=5`.
     """
     scores = _one_setting(tensor, setting)
-    # The next stretch of time is one more block, and as uncertain as any of them.
-    ratio = 1 if "time" in tensor.attrs else 1 / float(scores["proportion"]) - 1
-    found = corrected(scores, ratio, level)
+    if "time" in tensor.attrs:
+        found = next_block(scores, "effective_rows" not in tensor.attrs, level)
+    else:
+        found = corrected(scores, 1 / float(scores["proportion"]) - 1, level)
     if "effective_rows" in tensor.attrs:
         return as_share(found, tensor.attrs["effective_rows"], level)
     is_share = tensor.name in MEASURES and not MEASURES[str(tensor.name)].numeric

@@ -14,7 +14,7 @@ from knn_search.batches import cores
 from knn_study.model.apart import Apart, Split
 from knn_study.study.choice import Choice, Menu
 from knn_study.study.held_out import Experiment
-from knn_study.study.intervals import Estimate, as_share, corrected
+from knn_study.study.intervals import Estimate, as_share, corrected, next_block
 from knn_study.study.problem import Problem
 
 Result = TypeVar("Result")
@@ -61,9 +61,9 @@ class Promise:
 
     @cached_property
     def expected(self) -> Estimate:
-        # The next stretch of time is one more block, and as uncertain as any of them.
-        found = corrected(self.scores(self.held_out), 1 if self.in_time else self._overlap)
-        if self.problem.measure.numeric:
+        scores, numeric = self.scores(self.held_out), self.problem.measure.numeric
+        found = next_block(scores, numeric) if self.in_time else corrected(scores, self._overlap)
+        if numeric:
             return found._replace(low=max(found.low, 0.0))
         return as_share(found, self.problem.effective_rows)
 

@@ -12,9 +12,9 @@ from tqdm import tqdm
 
 import knn_helpers as knn
 from knn_search import Index
-from knn_search.batches import cores, slices
+from knn_search.batches import cores, one_blas_thread, slices
 from knn_search.metrics import EUCLIDEAN
-from knn_search.routes import LARGEST_COMPILED_K, Job, use_compiled
+from knn_search.routes import Job, use_compiled
 from knn_study.model.algorithms import Found
 from knn_study.model.apart import Split
 from knn_study.model.scaling import ColumnScaler
@@ -29,6 +29,7 @@ if TYPE_CHECKING:
 # All of these were measured on two cores, and affect speed alone.
 FEWEST_LISTED_ROWS = 1000  # a smaller table is searched faster than lists are walked
 QUERIES_A_ROW = 20  # neighbour lists repay their cost once each row is a query this often
+LONGEST_LIST = 512
 LISTED_CELLS = 2**23  # in one scaler's lists: 64 MB
 LARGE_SPLIT = 5e9  # rows x queries x columns, or about a tenth of a second of searching
 LISTS_SPEED_UP = 10
@@ -66,7 +67,7 @@ def plan_work(problem: Problem, grid: Grid, count: int, tested: float) -> Plan:
         length = 0
     # A large split runs alone, with its search on every core: that saves memory and lets Ctrl-C in.
     large = rows * tested * (columns + 8) > LARGE_SPLIT * (LISTS_SPEED_UP if length else 1)
-    if local and workers in (None, 1):
+    if local:
         workers = 1 if large or job.numpy_seconds < THREADED_SECONDS else cores()
     threads = 0 if local and workers == 1 else 1
     return Plan(compiled, length, workers, threads, job.numpy_seconds >= PROGRESS_SECONDS)
@@ -77,7 +78,7 @@ def _list_length(rows: int, k: int) -> int:
     if rows < FEWEST_LISTED_ROWS:
         return 0
     multiple = 7 if rows < 2500 else 12 if rows < 20_000 else 24
-    length = min(k * multiple, LARGEST_COMPILED_K, LISTED_CELLS // rows)
+    length = min(k * multiple, LONGEST_LIST, LISTED_CELLS // rows)
     return length if length >= 4 * k else 0
 
 
@@ -99,10 +100,13 @@ def score_splits(
         joblib.delayed(_score_batch)(problem, batch, grid, plan.threads, lists)
         for batch in _batches(problem, splits, grid)
     )
-    parallel = joblib.Parallel(n_jobs=plan.workers, prefer="threads", return_as="generator")
+    streams = joblib.parallel.get_active_backend(prefer="threads")[0].supports_return_generator
+    parallel = joblib.Parallel(
+        plan.workers, prefer="threads", return_as="generator" if streams else "list"
+    )
     shown = plan.is_long if progress is None else progress
     scores = []
-    with tqdm(total=count, unit="split", leave=False, disable=not shown) as bar:
+    with tqdm(total=count, unit="split", leave=False, disable=not shown) as bar, one_blas_thread():
         for result in parallel(jobs):
             scores.append(result)
             bar.update(len(result))

@@ -79,6 +79,12 @@ def test_a_saved_model_answers_from_the_wheel_with_no_notebook(finished):
     assert files[0] == files[1]
 
 
+def test_files_get_the_folders_usual_permissions(finished):
+    (finished[0] / "usual").write_text("")
+    written = [finished[0] / "flowers.knn", *finished[0].glob("report/*.*")]
+    assert {file.stat().st_mode for file in written} == {(finished[0] / "usual").stat().st_mode}
+
+
 def test_no_folder_is_named(finished):
     folder = finished[0]
     for name in ("your_data.html", "your_data.ipynb"):

@@ -1,11 +1,17 @@
 """Which route serves which job. Every route gives the same answer, so only these tests can tell."""
 
+import os
+import threading
+
+import joblib
 import numpy as np
 import pytest
+from threadpoolctl import threadpool_limits
 
-from knn_helpers import build_index, weighted_knn
-from knn_search import Index, neighbourhoods, routes, scan, tree
+from knn_helpers import build_index, plain_search, squared_distances, weighted_knn
+from knn_search import Index, batches, neighbourhoods, one_pass, routes, scan, tree
 from knn_search.routes import Job
+from knn_study import accuracy_tensor, recommend
 
 RANDOM = np.random.default_rng(0)
 
@@ -52,11 +58,10 @@ def test_few_columns_need_no_trial_tree(warm, spy):
     assert route_for(RANDOM.normal(size=(20_000, 4)), 4000) == "Tree" and not trials
 
 
-def test_tiny_jobs_and_huge_k_skip_the_kernels(warm):
+def test_tiny_jobs_skip_the_kernels_and_a_huge_k_the_tree(warm):
     train = RANDOM.normal(size=(1000, 3))
     assert route_for(train[:20], 20) == "plain"
-    assert route_for(train, 20, k=600) == "Shortlist"
-    assert route_for(train, 20, k=600, distance="manhattan") == "Scan"
+    assert route_for(RANDOM.normal(size=(9000, 2)), 2000, k=600) == "Scan"
     assert route_for(train, 20, distance="cosine") == "Scan"
 
 
@@ -82,7 +87,7 @@ def test_small_jobs_and_questions_are_not_counted(cold):
 
 def test_fitting_builds_only_for_a_large_table(cold):
     for rows, built in [(9900, False), (11_000, True)]:
-        index = build_index(RANDOM.normal(size=(rows, 30)))
+        index = build_index(RANDOM.normal(size=(rows, 200)))
         index.prepare(5)
         assert (index.routes.built is not None) == built
 
@@ -115,3 +120,45 @@ def test_a_batch_cannot_outgrow_memory_however_many_labels(monkeypatch):
 
     assert np.array_equal(weighted_knn(points, range(500), points, 5, count), range(500))
     assert max(totals) <= 1000
+
+
+def test_a_few_queries_on_a_large_table_build_nothing(warm, spy):
+    passes, table = spy(one_pass, "search_once"), RANDOM.normal(size=(70_000, 32))
+    assert (route_for(table, 10), route_for(table, 100), len(passes)) == ("plain", "Scan", 1)
+
+
+def test_far_queries_get_coarser_grids():
+    table = np.exp(3 * RANDOM.normal(size=(3000, 20)))
+    for queries, grids in [(table[:5], 1), (table, 2), (table[:50] * 0 + 1, 1)]:
+        route = scan.Scan(table, 1)
+        found = np.empty((len(queries), 3)), np.empty((len(queries), 3), np.intp)
+        route.search(queries, *found, 1)
+        assert np.array_equal(found, plain_search(squared_distances(table, queries), 3))
+        assert min(len(route._tiles), 2) == grids
+
+
+@pytest.mark.parametrize(
+    "limit", [lambda: joblib.parallel_config(n_jobs=1), lambda: threadpool_limits(1)]
+)
+def test_the_callers_limits_start_no_thread(warm, spy, limit):
+    X, started = RANDOM.normal(size=(5000, 20)), spy(threading.Thread, "start")
+    with limit():
+        weighted_knn(X, X[:, 0] > 0, X, 5)
+        accuracy_tensor(X, X[:, 0] > 0, [0.5], repeats=4)
+        recommend(X[:200], X[:200, 0] > 0, repeats=2)
+    assert not [thread for (thread,) in started if "tqdm" not in type(thread).__module__]
+
+
+def test_a_containers_quota_is_respected(python):
+    program = "from knn_search.batches import cores; print(cores())"
+    assert python(program, env=os.environ | {"LOKY_MAX_CPU_COUNT": "1"}) == "1"
+
+
+def test_blas_is_held_to_one_thread_and_given_back():
+    def blas_threads():
+        return [pool["num_threads"] for pool in batches._blas().pools.info()]
+
+    before, usable = blas_threads(), batches.cores()
+    with batches.one_blas_thread(), batches.one_blas_thread():
+        assert set(blas_threads()) <= {1} and batches.cores() == usable
+    assert blas_threads() == before

@@ -22,6 +22,7 @@ from knn_helpers import (
 )
 from knn_search.batches import run_all
 from knn_search.neighbour_lists import NeighbourLists
+from knn_search.one_pass import search_once
 from knn_search.routes import use_compiled
 from knn_search.scan import Scan, scan_stack
 from knn_search.shortlist import Shortlist
@@ -71,6 +72,9 @@ def test_every_route_gives_the_plain_answer_bit_for_bit(
         "scan": lambda s, r: Scan(train, 2, absolute).search(queries, s, r, 2),
         "stack": lambda s, r: scan_stack(train[None], queries[None], s[None], r[None], absolute),
         "tree": lambda s, r: build_tree(train, 2, None, absolute).search(queries, s, r, 2),
+        "once": lambda s, r: [
+            np.copyto(*pair) for pair in zip((s, r), search_once(train, queries, k, 2, absolute))
+        ],
         "small leaves": lambda s, r: build_tree(train, 1, 1, absolute).search(queries, s, r, 1),
     }
     if absolute:

@@ -85,6 +85,12 @@ def test_a_cell_does_not_depend_on_the_rest_of_the_grid_or_the_workers():
     assert not whole.equals(accuracy_tensor(*IRIS, repeats=4, seed=1))
 
 
+def test_joblibs_multiprocessing_backend():
+    with joblib.parallel_config(backend="multiprocessing", n_jobs=2):
+        found = accuracy_tensor(*IRIS, repeats=2)
+    xr.testing.assert_identical(found, accuracy_tensor(*IRIS, repeats=2))
+
+
 def test_two_functions_of_one_name_are_both_scored():
     scalers = [lambda a, b: (a, b), lambda a, b: (a[:, :1], b[:, :1])]
     means = accuracy_tensor(*IRIS, [0.7], scalers=scalers).mean(["k", "algorithm", "repeat"])[0]

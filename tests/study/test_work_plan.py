@@ -32,6 +32,8 @@ def planned(rows, splits, ks=(7,), **grid):
 
 def test_the_plan():
     assert planned(150, 10) == (False, 0, 1, 0, False)
+    assert not planned(1600, 90).compiled  # numba would take longer to load
+    routes.use_compiled()
     assert planned(1600, 90) == (True, 49, cores(), int(cores() > 1), False)
     assert planned(1600, 30).list_length == 0  # too few queries a row
     assert planned(900, 900).list_length == 0
@@ -45,6 +47,7 @@ def test_the_plan():
 
 
 def test_shared_lists_serve_most_queries_and_change_nothing(spy):
+    routes.use_compiled()
     alone = accuracy_tensor(*WINEQUALITY, repeats=2)
     walks, searches = spy(NeighbourLists, "search"), spy(Index, "search")
     shared = accuracy_tensor(*WINEQUALITY)

@@ -192,7 +192,7 @@ def voronoi(X: pd.DataFrame, y: Any, title: str) -> Figure:
 
 def unit_circles(query: Any, distances: Sequence[str], title: str) -> Figure:
     """Rings of equal distance around one query."""
-    figure, grid = panel_row(title, len(distances), 3.8, sharex=True, sharey=True)
+    figure, grid = panel_row(title, len(distances), 4.3, sharex=True, sharey=True)
     across, up = np.meshgrid(*[np.linspace(-2, 3, 201)] * 2)
     points = np.c_[across.ravel(), up.ravel()]
     for axes, distance in zip(grid, distances):
