@@ -19,7 +19,7 @@ lab: .venv/installed
 
 bench: .venv/installed
 	$(BIN)/pip install --quiet -r requirements.txt -r benchmarks/requirements.txt
-	env -u OPENBLAS_CORETYPE -u OPENBLAS_L2_SIZE $(BIN)/python -m benchmarks $(SUITES)
+	$(BIN)/python -m benchmarks $(SUITES)
 
 # The tests and the notebooks, on the lowest versions that pyproject.toml allows.
 lowest: .venv/installed

@@ -10,7 +10,6 @@ from numpy import ndarray
 
 LARGEST = 1e150  # squares of differences, and their sums, stay inside float64
 SMALLEST_SQUARE = 1e-290  # below this, a square loses digits or its reciprocal's sum overflows
-THREADED_CELLS = 2**23  # from here on, BLAS and its threads check a table sooner
 
 
 def as_pandas(table: Any) -> Any:
@@ -40,9 +39,7 @@ def as_table(table: Any, name: str) -> ndarray:
     except (TypeError, ValueError):
         numbers = np.vectorize(_number_or_nan, otypes=[float])(cells)
     # One quick pass that any NaN, infinity or huge value fails.
-    large = numbers.size > THREADED_CELLS
-    squares = np.vdot(numbers, numbers) if large else np.einsum("ij,ij->", numbers, numbers)
-    if not squares <= LARGEST**2:
+    if not np.einsum("ij,ij->", numbers, numbers) <= LARGEST**2:
         for row, column in np.argwhere(~(np.abs(numbers) <= LARGEST))[:1]:
             label = repr(table.columns[column]) if hasattr(table, "columns") else column
             raise ValueError(

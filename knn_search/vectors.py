@@ -12,7 +12,7 @@ from numba import types
 from numba.core import cgutils
 from numba.extending import intrinsic
 
-QUERIES = 4  # a tile's scores, QUERIES x LANES, fill half of AVX2's registers
+QUERIES = 6  # a tile's scores, QUERIES x LANES, fill 12 of AVX2's 16 registers
 LANES = 16
 MASK = 32  # scores tested at once
 

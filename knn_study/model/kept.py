@@ -150,8 +150,8 @@ class KeptModel:
             spread = np.abs(heard - suggested[:, None]).mean(axis=1)
             off = np.abs(own - suggested)
             # Positive once a target is three times as far out as its neighbours usually are.
-            doubt = 1 - 3 * (spread + spread.mean() / 4) / np.maximum(off, 1e-300)
-            doubt = np.where(off > 0, doubt, 0)
+            limit = 3 * (spread + spread.mean() / 4)
+            doubt = 1 - np.divide(limit, off, out=np.ones(len(off)), where=off > limit)
             labels = own, suggested
         else:
             parts = slices(len(heard), MEMORY_CELLS / len(self.classes))

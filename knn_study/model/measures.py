@@ -19,7 +19,7 @@ def balanced_accuracy(truth: ndarray, predicted: ndarray) -> ndarray:
     for share, codes in zip(np.atleast_2d(shares), np.atleast_2d(truth)):
         counts = np.bincount(codes)
         share[:] = 1 / (counts[codes] * np.count_nonzero(counts))
-    return ((predicted == truth) * shares).sum(axis=-1)
+    return np.minimum(((predicted == truth) * shares).sum(axis=-1), 1)  # rounding may overshoot
 
 
 def mean_absolute_error(truth: ndarray, predicted: ndarray) -> ndarray:

@@ -39,7 +39,7 @@ def show(figure: Figure, name: str) -> Image:
     picture = png(figure)
     path.parent.mkdir(exist_ok=True)
     path.write_bytes(picture)
-    return Image(picture, alt=escape(figure.get_suptitle()))
+    return Image(picture, metadata={"alt": escape(figure.get_suptitle())})
 
 
 def say(*paragraphs: str) -> Markdown:

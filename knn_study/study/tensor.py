@@ -1,5 +1,6 @@
 """The accuracy tensor: every setting, on the same splits."""
 
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -91,7 +92,7 @@ def accuracy_tensor(
             f"and {len(test)} are left to test, and the smallest k is {min(ks)}"
         )
     scores = np.moveaxis(scores.reshape(len(proportions), repeats, *grid.shape), 1, -1)
-    axes = {"proportion": proportions, **grid.axes, "k": ks, "repeat": np.arange(repeats)}
+    axes = {"proportion": proportions, **grid.axes, "k": ks, "repeat": range(repeats)}
     attrs: dict[str, Any] = {"notes": " ".join(problem.notes)} if problem.notes else {}
     if problem.time is not None:
         attrs["time"] = str(problem.time.name)
@@ -99,8 +100,14 @@ def accuracy_tensor(
         attrs["effective_rows"] = problem.effective_rows
     return xr.DataArray(
         scores[:, np.searchsorted(grid.ks, ks)],
-        coords=axes,
+        coords=_coordinates(tuple((name, tuple(values)) for name, values in axes.items())),
         dims=list(axes),
         name=problem.measure.name,
         attrs=attrs,
     )
+
+
+@lru_cache(16)
+def _coordinates(axes: tuple[tuple[str, tuple[Any, ...]], ...]) -> xr.Coordinates:
+    """Building their indexes takes a tenth of a small tensor's time."""
+    return xr.Coordinates({name: list(values) for name, values in axes})
