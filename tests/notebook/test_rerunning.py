@@ -100,11 +100,15 @@ def test_a_new_table_is_followed_and_its_predictions_are_within_reach(tmp_path):
     X, y = load_dataset("iris")
     X.assign(species=y).to_csv(folder / "flowers.csv", index=False)
     X[:7].to_csv(folder / "new.csv", index=False)
+
+    def is_asked(cell):
+        return re.search("about_table|columns_table|sections.predictions", cell.source)
+
     notebook = changed("your_data", {})
     imports, settings, best, *rest = (c for c in notebook.cells if c.cell_type == "code")
     source = re.sub("^TABLE = .*", "TABLE = 'flowers.csv'", settings.source, flags=re.M)
     again = nbformat.v4.new_code_cell(source.replace("NEW_TABLE = None", "NEW_TABLE = 'new.csv'"))
-    notebook.cells = [imports, settings, best, again, *rest[1:3], rest[-1]]
+    notebook.cells = [imports, settings, best, again, *filter(is_asked, rest)]
     text = shown(execute(notebook, folder).cells[3:])
     assert "Predicting species from flowers.csv" in text and "flowers.csv has 150 rows" in text
     assert "winequality" not in text and "acidity" not in text

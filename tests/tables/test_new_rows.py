@@ -11,6 +11,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from knn_study import read_new_rows, read_table, recommend
+from knn_study.notebook import sections
 from knn_study.notebook.table_study import TableStudy
 from knn_study.tables.schema import TableNote
 
@@ -48,7 +49,7 @@ def predictions(folder, table, new, monkeypatch):
     """The rows of predictions.csv."""
     monkeypatch.chdir(folder)
     choices = {"measure": None, "duplicates": "auto", "seed": 0, "ks": [1], "repeats": 2}
-    TableStudy(table, None, new, {}, {}, {}, None, **choices).predictions()
+    sections.predictions(TableStudy(table, None, new, {}, {}, {}, None, **choices))
     with open("predictions.csv", encoding="utf-8-sig", newline="") as file:
         return list(csv.reader(file))
 
@@ -208,4 +209,4 @@ def test_new_rows_that_hold_the_target_are_scored(like, tmp_path, target, truth,
         "algorithms": "weighted",
     }
     files = tmp_path / "table.csv", target, tmp_path / "new.csv"
-    assert said in str(TableStudy(*files, {}, {}, {}, None, **choices).about_new_rows())
+    assert said in str(sections.about_new_rows(TableStudy(*files, {}, {}, {}, None, **choices)))
