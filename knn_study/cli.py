@@ -2,6 +2,7 @@
 
 import argparse
 import builtins
+import os
 import signal
 import sys
 from pathlib import Path
@@ -243,7 +244,9 @@ def main() -> None:
     except (ValueError, OSError) as error:
         parser.error(str(error))
     except KeyboardInterrupt as stop:
-        parser.exit(128 + (stop.args or [signal.SIGINT])[0], "knn-report: stopped\n")
+        print("knn-report: stopped", file=sys.stderr, flush=True)
+        # All is tidy by now, and objects that were stopped half made would complain on the way out.
+        os._exit(128 + (stop.args or [signal.SIGINT])[0])
 
 
 if __name__ == "__main__":

@@ -63,6 +63,11 @@ class KeptModel:
     def predictor(self) -> Predictor:
         return self.placed.predictor(self.recipe)
 
+    @cached_property
+    def _names(self) -> ndarray:
+        """As objects, so that a date in the index stays a date."""
+        return self.row_names.to_numpy(object)
+
     @property
     def classes(self) -> ndarray | None:
         return self.placed.rows.classes
@@ -112,7 +117,7 @@ class KeptModel:
             chosen = np.searchsorted(self.classes, predictions)
             columns["probability"] = chances[np.arange(len(chances)), chosen]
         columns["unusual"] = self._unusual(values, squared[:, 0] > calibration.far)
-        columns["neighbours"] = self.row_names.to_numpy()[rows[:, :SHOWN_NEIGHBOURS]].tolist()
+        columns["neighbours"] = self._names[rows[:, :SHOWN_NEIGHBOURS]].tolist()
         return pd.DataFrame(columns)
 
     @cached_property
@@ -160,12 +165,11 @@ class KeptModel:
             doubt = (support * weights).sum(axis=1) / weights[0].sum()
             labels = self.classes[own], self.classes[suggested]
         worst = np.argsort(-doubt, kind="stable")[: np.count_nonzero(doubt > 1e-9)]
-        names = self.row_names.to_numpy()
         columns = {
             "label": labels[0][worst],
             "neighbours say": labels[1][worst],
             "doubt": doubt[worst],
-            "neighbours": names[near[worst, :SHOWN_NEIGHBOURS]].tolist(),
+            "neighbours": self._names[near[worst, :SHOWN_NEIGHBOURS]].tolist(),
         }
         return pd.DataFrame(columns, self.row_names[tested[worst]])
 

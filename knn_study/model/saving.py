@@ -48,7 +48,7 @@ def save(model: KeptModel, path: str | Path) -> None:
         "columns": [column._asdict() for column in schema.columns],
         "source": schema.source._asdict(),
         "classes": None if classes is None else _listed(classes),
-        "row_names": _listed(model.row_names.to_numpy()),
+        "row_names": _listed_names(model.row_names),
     }
     try:
         text = json.dumps(about, default=_as_plain)
@@ -72,6 +72,13 @@ def save(model: KeptModel, path: str | Path) -> None:
 def _listed(values: ndarray) -> dict[str, Any]:
     items = values.astype(np.int64) if values.dtype.kind in "mM" else values
     return {"type": values.dtype.str, "values": items.tolist()}
+
+
+def _listed_names(names: pd.Index) -> dict[str, Any]:
+    """A name that JSON cannot hold, such as a period, is kept as text."""
+    if getattr(names, "tz", None):
+        return _listed(names.tz_convert(None).to_numpy()) | {"zone": str(names.tz)}
+    return json.loads(json.dumps(_listed(names.to_numpy()), default=str))
 
 
 def _as_plain(value: Any) -> Any:
@@ -127,6 +134,8 @@ def _restore(
     )
     classes = None if about["classes"] is None else _array(about["classes"])
     row_names = pd.Index(_array(about["row_names"]), tupleize_cols=False)
+    if zone := about["row_names"].get("zone"):
+        row_names = row_names.tz_localize("UTC").tz_convert(zone)
     recipe = Recipe(**about["recipe"])
     count, width = values.shape
     codes = values[:, features.is_category]

@@ -20,6 +20,8 @@ class Time(NamedTuple):
 
 def find_time(time: Any, X: Any, features: Features) -> Time | None:
     """`time` is "auto", a column's name or position, or None, False or "none" for no time."""
+    if np.ndim(time):
+        raise ValueError("time must name a column of X, not hold its values")
     names = list(getattr(X, "columns", range(features.values.shape[1])))
     if time is None or time is False or (time in ("none", "off") and time not in names):
         return None

@@ -138,6 +138,22 @@ def test_labels_and_arrays_survive_saving(tmp_path, labels):
     )
 
 
+@pytest.mark.parametrize(
+    "index",
+    [
+        pd.date_range("2020", periods=60).as_unit("ns"),
+        pd.date_range("2020", periods=60, tz="Europe/Oslo"),
+        pd.MultiIndex.from_product([range(30), ["a", "b"]]),
+    ],
+)
+def test_any_index_names_the_neighbours_before_and_after_saving(tmp_path, index):
+    table = X[:60].set_axis(index)
+    best = recommend(table, PRICE[:60], attribute_weights=False, repeats=2)
+    best.save(tmp_path / "model")
+    for model in (best, load_model(tmp_path / "model")):
+        assert model.predict_details(table[1:2])["neighbours"].item()[0] == index[1]
+
+
 @pytest.mark.parametrize("name", ["price", "sold"])
 def test_a_version_1_file_still_gives_its_details(name):
     """These files are never to be made anew."""

@@ -199,14 +199,12 @@ os.wait()
 
 
 def test_the_same_bits_on_a_generic_processor_with_one_thread_and_no_cache(python):
-    # Offering numba only IPython's cache leaves it where a read-only install would: with none.
-    bare = {
-        "NUMBA_CPU_NAME": "generic",
-        "OMP_NUM_THREADS": "1",
-        "NUMBA_CACHE_LOCATOR_CLASSES": "IPythonCacheLocator",
-    }
+    # With no place for its cache, numba is where a read-only install would leave it.
+    no_cache = "from numba.core.caching import CacheImpl; CacheImpl._locator_classes = []"
+    bare = {"NUMBA_CPU_NAME": "generic", "OMP_NUM_THREADS": "1"}
     program = LARGE_JOB + "print(digest(), knn_search.scan.scan.stats.cache_path is None)"
-    usual, portable = python(program).split(), python(program, env=os.environ | bare).split()
+    usual = python(program).split()
+    portable = python(no_cache + program, env=os.environ | bare).split()
     assert (usual[1], portable[1]) == ("False", "True")
     assert usual[0] == portable[0]
 
