@@ -1,10 +1,11 @@
 """`recommend`'s error, cost and confidence on public tables, beside a tuned kNN and a forest."""
 
-import warnings
 from collections.abc import Iterator
 from functools import partial
+from itertools import islice
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 from sklearn.model_selection import train_test_split
@@ -58,9 +59,9 @@ def _split(name: str, seed: int) -> dict[str, float]:
     return found
 
 
-def _table(name: str) -> pd.Series:
+def _table(name: str, splits: list[dict[str, float]]) -> pd.Series:
     X, y, numeric = accuracy_table(name)
-    found = pd.DataFrame([_split(name, seed) for seed in range(SPLITS)]).mean()
+    found = pd.DataFrame(splits).mean()
     whole = partial(recommend, X, y, measure="mae" if numeric else "accuracy")
     found["forests"] = seconds(whole, 0.1) / seconds(partial(forest(numeric).fit, X, y), 0.3)
     print(name, found.round(3).to_dict(), flush=True)
@@ -98,10 +99,11 @@ def _summary(found: pd.DataFrame) -> dict[str, str]:
 
 def run() -> Iterator[str]:
     sets = {"28 development tables": DEVELOPMENT, "12 set aside": SET_ASIDE}
-    with warnings.catch_warnings(action="ignore"):
-        found = {
-            title: pd.DataFrame({n: _table(n) for n in names}).T for title, names in sets.items()
-        }
+    every = [*DEVELOPMENT, *SET_ASIDE]
+    jobs = (joblib.delayed(_split)(name, seed) for name in every for seed in range(SPLITS))
+    results = iter(joblib.Parallel(-1)(jobs))
+    tables = {name: _table(name, list(islice(results, SPLITS))) for name in every}
+    found = {title: pd.DataFrame(tables)[names].T for title, names in sets.items()}
     yield from markdown(pd.DataFrame({title: _summary(part) for title, part in found.items()}))
     yield ""
     each = pd.concat(found.values())

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from numpy import ndarray
+from threadpoolctl import threadpool_limits
 
 Result = dict[str, Any]
 
@@ -15,10 +16,11 @@ def seconds(work: Callable[[], object], budget: float = 1.0) -> float:
     """The best of as many runs as fit the budget: at least three, unless one run exceeds it."""
     time.sleep(0.2)  # the previous library's idle threads stop spinning
     times: list[float] = []
-    while not times or sum(times) < budget or (len(times) < 3 and times[0] < budget):
-        start = time.perf_counter()
-        work()
-        times.append(time.perf_counter() - start)
+    with threadpool_limits():  # scikit-learn, called from threads, leaves BLAS limited
+        while not times or sum(times) < budget or (len(times) < 3 and times[0] < budget):
+            start = time.perf_counter()
+            work()
+            times.append(time.perf_counter() - start)
     return min(times)
 
 

@@ -20,16 +20,17 @@ class _Blas:
     def __init__(self) -> None:
         from threadpoolctl import ThreadpoolController
 
-        self.pools = ThreadpoolController().select(user_api="blas")
+        self.every_pool = ThreadpoolController()
+        self.pools = self.every_pool.select(user_api="blas")
         self.holders = 0
         self.limit: Any = None
         self.before = 0
 
     def threads(self) -> int:
-        """0 if nothing is known."""
+        """The most that any pool may use, since one alone may be serial. 0 if there is none."""
         if self.holders:
             return self.before
-        return min((pool.num_threads or 0 for pool in self.pools.lib_controllers), default=0)
+        return max((pool.num_threads or 0 for pool in self.every_pool.lib_controllers), default=0)
 
 
 _blas = cache(_Blas)

@@ -72,10 +72,17 @@ class Algorithm:
         if self.weigh is None:
             return self._call(index.train, targets, queries, k, combine)
         weigh, combine = self.weigh, combine or knn.vote
-        if k is not None and len(queries) <= FEW_QUERIES and self.is_pairwise():
-            squared, rows = found = found or index.search(queries, as_k(k, len(targets)))
-            if squared[:, 0].all() and squared.shape[1] == k:  # nothing to batch or to gather
-                return combine(targets[rows], weigh(squared))
+        if k is not None and found is None and self.is_pairwise():
+            k = as_k(k, len(targets))
+            averages = targets.dtype == float and original_name(combine) == "average"
+            if averages and len(queries) > 1 and len(queries) * k <= MEMORY_CELLS:
+                squared, rows = index.search(queries, k)
+                stack = targets[None], queries[None], [k], (squared[None], rows[None])
+                return self.sweep(index, *stack)[0, 0]
+            if len(queries) <= FEW_QUERIES:
+                squared, rows = found = index.search(queries, k)
+                if squared[:, 0].all():  # nothing to batch or to gather
+                    return combine(targets[rows], weigh(squared))
         batches = Neighbourhoods(index, targets, queries, k, weigh, combine, found)
         return batches.join(
             [combine(labels, knn.weigh_neighbours(squared, weigh)) for squared, labels in batches]

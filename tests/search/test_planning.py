@@ -149,6 +149,17 @@ def test_the_callers_limits_start_no_thread(warm, spy, limit):
     assert not [thread for (thread,) in started if "tqdm" not in type(thread).__module__]
 
 
+def test_a_limit_on_blas_alone_is_not_one_on_us(python):
+    program = """
+        import sklearn.neighbors, threadpoolctl
+        from knn_search.batches import cores
+        usable = cores()
+        threadpoolctl.threadpool_limits(1, "blas")
+        print(cores() == usable)
+    """
+    assert python(program) == "True"
+
+
 def test_a_containers_quota_is_respected(python):
     program = "from knn_search.batches import cores; print(cores())"
     assert python(program, env=os.environ | {"LOKY_MAX_CPU_COUNT": "1"}) == "1"
