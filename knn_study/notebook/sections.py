@@ -14,6 +14,7 @@ from knn_study.numbers import written
 from knn_study.study import advice
 from knn_study.study.intervals import Estimate
 from knn_study.study.new_rows_answer import for_reading
+from knn_study.tables.identifiers import has_time_name
 from knn_study.tables.schema import Schema
 
 SHOWN_CLASSES = 50
@@ -154,7 +155,7 @@ def suspects_table(study: TableStudy) -> HTML:
     if suspects.empty:
         return plain("No row's label is contradicted by its neighbours.")
     shown = for_reading(suspects.head(SHOWN_SUSPECTS)).drop(columns="doubt")
-    about = plain(f"The neighbours disagree with {len(suspects):,} rows. The clearest cases:")
+    about = plain(f"Rows that their neighbours contradict: {len(suspects):,}. The clearest:")
     return HTML(f"{about.data}{table(shown.rename_axis('row'), study.spec).data}")
 
 
@@ -228,4 +229,5 @@ def _values(column: pd.Series) -> str:
         return listed if len(names) <= 4 else f"{listed} and {len(names) - 4:,} more"
     if not column.count():
         return ""
-    return f"{_cell(column.min())} to {_cell(column.max())}"
+    span = f"{_cell(column.min())} to {_cell(column.max())}"
+    return span.replace(",", "") if has_time_name(column.name) else span  # 2015, not 2,015
