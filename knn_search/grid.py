@@ -6,16 +6,17 @@ A row's *score* plus the query's *norm* is their distance on the grid. With d co
 of radius RADIUS if it lies outside, and round.
 
 1. Centring and scaling multiply every distance by s. Pulling onto a ball never lengthens one.
-2. Rounding moves a point by at most sqrt(d) / 2, and so changes a distance by at most sqrt(d).
+2. Rounding moves a point by at most sqrt(d) / 2, and far less if it is at the centre in most
+   columns. So the moves are measured: the *blur* is the rows' longest plus the queries' longest.
 3. The float64 errors in the map and in the plain formula are at most (d + 4) 2^-53 of lengths
    that matter only up to 2 RADIUS, and s is capped so that underflow is smaller yet: all far
    below 1.
 
-So |g(query) - g(row)| <= s sqrt(total) + sqrt(d) + 1. The left side's square is an exact int32,
+So |g(query) - g(row)| <= s sqrt(total) + blur + 1. The left side's square is an exact int32,
 since it is at most (2 RADIUS + sqrt(d))².
 
-**Absolute gaps.** The map clips each coordinate instead, which never widens a gap, and rounding
-changes each gap by at most 1. So the grid distance is at most s total + d + 1. It is computed as
+**Absolute gaps.** The map clips each coordinate instead, which never widens a gap, and a move is
+the sum of its steps. So the grid distance is at most s total + blur + 1. It is computed as
 2 Σ max(row - query, 0) - Σ row + Σ query. If the first sum saturates, the result is only smaller.
 
 A row beyond its bound for the k-th best total so far can neither beat it nor tie it. Centre and
@@ -93,50 +94,64 @@ def grid_levels(queries: ndarray, centre: ndarray, scale: float) -> ndarray:
     return levels
 
 
-@kernel()
-def to_box(points: ndarray, centre: ndarray, scale: float, out: ndarray, norms: ndarray) -> None:
-    """Write each point's clipped coordinates, shifted to be positive, and their sum."""
+@kernel(fastmath={"reassoc"})
+def to_box(points: ndarray, centre: ndarray, scale: float, out: ndarray, norms: ndarray) -> float:
+    """Write each point's clipped coordinates, shifted to be positive, and their sum.
+
+    Returns the longest move that rounding made.
+    """
     reach = min(RADIUS, LARGEST_SUM // len(centre))
+    longest = 0.0
     for row in range(len(points)):
-        norm = np.int32(0)
+        norm, move = np.int32(0), 0.0
         for column in range(len(centre)):
-            place = (points[row, column] - centre[column]) * scale
-            value = np.int32(np.rint(min(max(place, -reach), reach)))
+            place = min(max((points[row, column] - centre[column]) * scale, -reach), reach)
+            value = np.int32(np.rint(place))
             out[row, column] = value + RADIUS
             norm += value
+            move += abs(np.rint(place) - place)
         norms[row] = norm
+        longest = max(longest, move)
+    return longest
 
 
 @kernel(fastmath={"reassoc"})
-def to_ball(points: ndarray, centre: ndarray, scale: float, out: ndarray, norms: ndarray) -> None:
-    """Write each point's integer coordinates and their sum of squares."""
+def to_ball(points: ndarray, centre: ndarray, scale: float, out: ndarray, norms: ndarray) -> float:
+    """Like `to_box`, with each point's coordinates in the ball and their sum of squares."""
+    longest = 0.0
     for row in range(len(points)):
         total = 0.0
         for column in range(len(centre)):
             gap = points[row, column] - centre[column]
             total += gap * gap
         stretch = min(scale, RADIUS / np.sqrt(total))
-        norm = np.int32(0)
+        norm, move = np.int32(0), 0.0
         for column in range(len(centre)):
-            value = np.int32(np.rint((points[row, column] - centre[column]) * stretch))
+            place = (points[row, column] - centre[column]) * stretch
+            value = np.int32(np.rint(place))
             out[row, column] = value
             norm += value * value
+            move += (np.rint(place) - place) ** 2
         norms[row] = norm
+        longest = max(longest, move)
+    return np.sqrt(longest)
 
 
 @kernel()
-def pack(train: ndarray, centre: ndarray, scale: float, tiles: ndarray, absolute: bool) -> None:
+def pack(train: ndarray, centre: ndarray, scale: float, tiles: ndarray, absolute: bool) -> float:
+    """Fill the tiles, and return the rows' part of the blur."""
     pairs = tiles.shape[1] - 1
     grid, norms = np.zeros((LANES, 2 * pairs), np.int16), np.empty(LANES, np.int64)
     paired = grid.view(np.int32)
+    blur = 0.0
     for tile in range(len(tiles)):
         points = train[tile * LANES : (tile + 1) * LANES]
         if absolute:
-            to_box(points, centre, scale, grid, norms)
+            blur = max(blur, to_box(points, centre, scale, grid, norms))
             for lane in range(len(points)):
                 norms[lane] = -norms[lane]
         else:
-            to_ball(points, centre, scale, grid, norms)
+            blur = max(blur, to_ball(points, centre, scale, grid, norms))
         for lane in range(len(points), LANES):
             norms[lane] = PADDING
             for pair in range(pairs):
@@ -146,24 +161,26 @@ def pack(train: ndarray, centre: ndarray, scale: float, tiles: ndarray, absolute
                 tiles[tile, pair, lane] = paired[lane, pair]
         for lane in range(LANES):
             tiles[tile, pairs, lane] = norms[lane]
+    return blur
 
 
 @kernel()
 def pack_queries(
     queries: ndarray, centre: ndarray, scale: float, grid: ndarray, norms: ndarray, absolute: bool
-) -> None:
+) -> float:
+    """Fill `grid` and `norms`, and return the queries' part of the blur."""
     if absolute:
-        to_box(queries, centre, scale, grid, norms)
-        return
-    to_ball(queries, centre, scale, grid, norms)
+        return to_box(queries, centre, scale, grid, norms)
+    blur = to_ball(queries, centre, scale, grid, norms)
     for query in range(len(queries)):
         for column in range(grid.shape[1]):
             grid[query, column] *= -2  # |query - row|² = |query|² - 2 query.row + |row|²
+    return blur
 
 
 @inline()
-def bound(distance: float, columns: int, norm: int, absolute: bool) -> int:
+def bound(distance: float, blur: float, norm: int, absolute: bool) -> int:
     """The highest score of a row within `distance` (in grid units) of a query with this norm."""
     if absolute:
-        return int(min(distance, 2.0 * LARGEST_SUM)) + columns + 2 - norm
-    return int((min(distance, 2.0 * RADIUS) + np.sqrt(columns) + 1) ** 2) + 1 - norm
+        return int(min(distance, 2.0 * LARGEST_SUM) + blur) + 2 - norm
+    return int((min(distance, 2.0 * RADIUS) + blur + 1) ** 2) + 1 - norm

@@ -4,6 +4,9 @@ A processor multiplies twice as many int16 as float32 values a cycle, and does s
 grid.py proves that no neighbour is ruled out.
 """
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 from numpy import ndarray
 
@@ -40,27 +43,35 @@ FEWEST_FAR = 8  # queries outside the grid, which repay packing the rows again
 MANY_HITS = 24  # from here on, a rough sort before inserting pays
 
 
+class Level(NamedTuple):
+    centre: ndarray
+    scale: float
+    tiles: ndarray
+    blur: float
+
+
 class Scan:
     def __init__(self, train: ndarray, threads: int, absolute: bool = False) -> None:
         self.train = train
         self.absolute = absolute
         self.threads = threads
         self.centre, self.scale = choose_grid(train, absolute)
-        self._tiles: dict[int, ndarray] = {}  # by level
-        self.tiles(0)
+        self._levels: dict[int, Level] = {}
+        self.level(0)
 
-    def tiles(self, level: int) -> ndarray:
+    def level(self, level: int) -> Level:
         """The rows on a grid that is COARSER times as coarse for each level."""
-        if level not in self._tiles:
-            tiles = np.empty(tiles_shape(self.train), np.int32)
+        if level not in self._levels:
+            scale, tiles = self.scale / COARSER**level, np.empty(tiles_shape(self.train), np.int32)
+            blurs = []
 
             def pack_part(part: slice) -> None:
                 rows = self.train[part.start * LANES : part.stop * LANES]
-                pack(rows, self.centre, self.scale / COARSER**level, tiles[part], self.absolute)
+                blurs.append(pack(rows, self.centre, scale, tiles[part], self.absolute))
 
             run_all(pack_part, slices(len(tiles), PACKED_CELLS / self.train.shape[1]), self.threads)
-            self._tiles[level] = tiles
-        return self._tiles[level]
+            self._levels[level] = Level(self.centre, scale, tiles, max(blurs))
+        return self._levels[level]
 
     def search(self, queries: ndarray, totals: ndarray, rows: ndarray, threads: int) -> None:
         """A query far outside the grid would have to measure every row, so gets a coarser one."""
@@ -79,14 +90,27 @@ class Scan:
     def _search(
         self, level: int, queries: ndarray, totals: ndarray, rows: ndarray, threads: int
     ) -> None:
-        grid = self.centre, self.scale / COARSER**level, self.tiles(level)
+        grid = self.level(level)
+        count, columns = self.train.shape
+        stretch = stretch_for(totals.shape[1])
 
-        def search_part(part: slice) -> None:
-            scan(self.train, *grid, queries[part], totals[part], rows[part], self.absolute)
+        def search_part(span: slice, part: slice) -> None:
+            job = queries[part], totals[part], rows[part], self.absolute
+            scan(self.train, *grid, span.start, span.stop, *job)
 
+        # A piece is some queries and a span of rows. Many queries share each row that is fetched.
         balanced = len(queries) / threads / 8 + 48  # several pieces a thread, but none tiny
-        size = min(PIECE_CELLS / self.train.size, MOST_QUERIES, balanced)
-        run_all(search_part, slices(len(queries), max(1, size // QUERIES) * QUERIES), threads)
+        size = min(PIECE_CELLS / (min(stretch, count) * columns), MOST_QUERIES, balanced)
+        parts = slices(len(queries), max(1, size // QUERIES) * QUERIES)
+        stretches = max(1, PIECE_CELLS // (parts[0].stop * stretch * columns))
+        for span in slices(count, stretches * stretch):
+            run_all(partial(search_part, span), parts, threads)
+
+
+@kernel()
+def stretch_for(k: int) -> int:
+    """The rows that are scored at a time. The first stretch must hold many more than k."""
+    return round_up(max(STRETCH, 16 * k), MASK)
 
 
 @kernel()
@@ -98,8 +122,32 @@ def scan_stack(
     for table in range(len(stack)):
         train = stack[table]
         centre, scale = choose_grid(train, absolute)
-        pack(train, centre, scale, tiles, absolute)
-        scan(train, centre, scale, tiles, queries[table], totals[table], rows[table], absolute)
+        blur = pack(train, centre, scale, tiles, absolute)
+        job = queries[table], totals[table], rows[table], absolute
+        scan(train, centre, scale, tiles, blur, 0, len(train), *job)
+
+
+@kernel()
+def list_steps(paired: ndarray, absolute: bool) -> tuple[ndarray, ndarray]:
+    """For each team of QUERIES queries, the pairs of columns to score, and how many there are.
+
+    Where the whole team sits at the centre, its products are zero and can be skipped. Most wide
+    tables are wide because of their 0/1 columns, in which that is the rule.
+    """
+    teams, pairs = len(paired) // QUERIES, paired.shape[1]
+    steps, counts = np.empty((teams, pairs, 1 + QUERIES), np.int32), np.empty(teams, np.int64)
+    for team in range(teams):
+        count = 0
+        for pair in range(pairs):
+            needed = absolute
+            steps[team, count, 0] = pair
+            for member in range(QUERIES):
+                coordinates = paired[team * QUERIES + member, pair]
+                steps[team, count, 1 + member] = coordinates
+                needed |= coordinates != 0
+            count += needed
+        counts[team] = count
+    return steps, counts
 
 
 @inline()
@@ -121,6 +169,12 @@ def first_limit(scores: ndarray, start: int, length: int, k: int, minima: ndarra
         if k <= reached <= k + k // 8:
             break
     return high
+
+
+@inline()
+def limit_after(worst: float, scale: float, blur: float, norm: int, absolute: bool) -> int:
+    """The highest score of a row that may beat or tie the total `worst`."""
+    return bound(scale * (worst if absolute else np.sqrt(worst)), blur, norm, absolute)
 
 
 @inline()
@@ -167,23 +221,28 @@ def scan(
     centre: ndarray,
     scale: float,
     tiles: ndarray,
+    blur: float,
+    first_row: int,
+    end_row: int,
     queries: ndarray,
     totals: ndarray,
     rows: ndarray,
     absolute: bool,
 ) -> None:
-    """Fill `totals` and `rows`, scoring a block of queries against a stretch of rows at a time."""
+    """Fill `totals` and `rows`, scoring a block of queries against a stretch of rows at a time.
+
+    If `first_row` is not 0, they hold the answer for the rows before it.
+    """
     count, k = totals.shape
-    columns = train.shape[1]
     pairs = tiles.shape[1] - 1
     padded = len(tiles) * LANES
     grid = np.zeros((round_up(count, QUERIES), 2 * pairs), np.int16)
-    norms, limits = np.empty(count, np.int64), np.empty(count, np.int64)
-    pack_queries(queries, centre, scale, grid, norms, absolute)
-    paired = grid.view(np.int32)
+    norms = np.empty(count, np.int64)
+    blur += pack_queries(queries, centre, scale, grid, norms, absolute)
+    steps, counts = list_steps(grid.view(np.int32), absolute)
 
     block = 4 * QUERIES
-    stretch = min(padded, round_up(max(STRETCH, 16 * k), MASK))
+    stretch = min(padded, stretch_for(k))
     stride = stretch + LANES  # a power of two would put every query's scores in one cache set
     scores = np.empty(min(block, len(grid)) * stride, np.int32)
     minima = np.empty(round_up(3 * k, MASK), np.int32)
@@ -191,15 +250,15 @@ def scan(
     order, starts = np.empty(stretch + k, np.int64), np.empty(stretch + k, np.int64)
     distances = np.empty(stretch + k + 4)
 
-    for base in range(0, padded, stretch):
+    for base in range(first_row, end_row, stretch):
         length = min(stretch, padded - base)
         for first in range(0, count, block):
             last = min(first + block, count)
             for place in range(0, length, LANES):
                 tile = (base + place) // LANES
-                for query in range(first, last, QUERIES):
-                    offset = (query - first) * stride + place
-                    job = (tiles, tile, paired, query, pairs, scores, offset, stride)
+                for team in range(first // QUERIES, round_up(last, QUERIES) // QUERIES):
+                    offset = (team * QUERIES - first) * stride + place
+                    job = (tiles, tile, pairs, steps, team, counts[team], scores, offset, stride)
                     if absolute:
                         score_excesses(job)
                     else:
@@ -209,12 +268,14 @@ def scan(
                 done = -PADDING
                 held = k if base else 0
                 if base:
-                    limit = limits[query]
+                    if totals[query, k - 1] == 0:
+                        continue  # later rows lose ties, so nothing can displace k exact matches
+                    limit = limit_after(totals[query, k - 1], scale, blur, norms[query], absolute)
                 else:
                     # A generous guess, which the proven bound below seldom exceeds.
                     guess = first_limit(scores, start, length, k, minima) + norms[query]
-                    reach = guess if absolute else np.sqrt(guess) + (np.sqrt(columns) + 1) / 2
-                    limit = bound(reach, columns, norms[query], absolute)
+                    reach = guess if absolute else np.sqrt(guess) + (blur + 1) / 2
+                    limit = bound(reach, blur, norms[query], absolute)
                 while done < limit:
                     hits = gather(scores, start, length, done, limit, masks, found)
                     if hits == 0:
@@ -239,9 +300,5 @@ def scan(
                         for hit in range(hits):
                             i = order[hit] if many else hit
                             held = offer(totals, rows, query, held, distances[i], base + found[i])
-                    worst = totals[query, k - 1]
-                    reach = scale * (worst if absolute else np.sqrt(worst))
                     done = limit
-                    limit = bound(reach, columns, norms[query], absolute)
-                # Later rows lose ties, so nothing can displace k exact matches.
-                limits[query] = limit if totals[query, k - 1] > 0 else -PADDING
+                    limit = limit_after(totals[query, k - 1], scale, blur, norms[query], absolute)

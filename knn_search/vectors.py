@@ -84,19 +84,21 @@ def operation(emit: Callable[..., Any]) -> Any:
 
 
 def _score_tile(v: Vectors, arguments: Any, zero: Any, add: Any, finish: Any) -> None:
-    """Score QUERIES queries against the LANES rows of one tile.
+    """Score one team of QUERIES queries against the LANES rows of one tile.
 
-    Every int32 of `tiles` and `queries` holds two 16-bit coordinates. A tile is `pairs` lines of
-    LANES of them, then a line of norms. `add` takes a pair of columns into a running sum.
+    Every int32 holds two 16-bit coordinates. A tile is `pairs` lines of LANES of them, then a line
+    of norms. The team has `count` steps, each a line's number and its queries' coordinates there.
+    `add` takes a pair of columns into a running sum.
     """
-    tiles, tile, queries, query, pairs, out, offset, stride = arguments
+    tiles, tile, pairs, steps, team, count, out, offset, stride = arguments
     tile = v.at(tiles, tile, v.mul(v.add(pairs, I64(1)), I64(LANES)))
-    queries, out = v.at(queries, query, pairs), v.at(out, offset, 1)
+    steps, out = v.at(steps, team, v.mul(pairs, I64(1 + QUERIES))), v.at(out, offset, 1)
     sums = [v.variable(zero) for _ in range(QUERIES)]
-    with v.loop(pairs) as pair:
-        rows = v.halves(v.read(v.at(tile, pair.index, LANES), I32, LANES))
-        for place, total in enumerate(sums):
-            coordinates = v.load(v.at(v.at(queries, place, pairs), pair.index, 1))
+    with v.loop(count) as turn:
+        step = v.at(steps, turn.index, 1 + QUERIES)
+        rows = v.halves(v.read(v.at(tile, v.zext(v.load(step), I64), LANES), I32, LANES))
+        for place, total in enumerate(sums, 1):
+            coordinates = v.load(v.at(step, place, 1))
             v.store(add(v.load(total), rows, v.halves(v.repeat(coordinates, LANES))), total)
     norms = v.read(v.at(tile, pairs, LANES), I32, LANES)
     for place, total in enumerate(sums):

@@ -134,7 +134,7 @@ def test_far_queries_get_coarser_grids():
         found = np.empty((len(queries), 3)), np.empty((len(queries), 3), np.intp)
         route.search(queries, *found, 1)
         assert np.array_equal(found, plain_search(squared_distances(table, queries), 3))
-        assert min(len(route._tiles), 2) == grids
+        assert min(len(route._levels), 2) == grids
 
 
 @pytest.mark.parametrize(
