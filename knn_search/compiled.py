@@ -110,14 +110,13 @@ def measure_all(columns: ndarray, queries: ndarray, absolute: bool) -> ndarray:
 
 
 @inline()
-def sample_median(sample: ndarray, count: int) -> float:
-    """The median of a few values, by counting, which has no branches to mispredict."""
-    median = sample[0]
+def ranked(sample: ndarray, count: int, rank: int) -> float:
+    """The value at this place among a few sorted ones. Counting has no branches to mispredict."""
     for i in range(count):
         below = equal = 0
         for j in range(count):
             below += sample[j] < sample[i]
             equal += sample[j] == sample[i]
-        if below <= count // 2 < below + equal:
+        if below <= rank < below + equal:
             return sample[i]
-    return median
+    return sample[0]

@@ -26,7 +26,7 @@ scale affect speed alone.
 import numpy as np
 from numpy import ndarray
 
-from knn_search.compiled import inline, kernel, sample_median
+from knn_search.compiled import inline, kernel, ranked
 from knn_search.vectors import LANES, MASK
 
 RADIUS = 16_000  # -2 x a coordinate fits int16
@@ -59,7 +59,7 @@ def choose_grid(train: ndarray, absolute: bool) -> tuple[ndarray, float]:
     for column in range(columns):
         for i in range(CENTRE_SAMPLES):
             sample[i] = train[(2 * i + 1) * count // (2 * CENTRE_SAMPLES), column]
-        centre[column] = sample_median(sample, CENTRE_SAMPLES)
+        centre[column] = ranked(sample, CENTRE_SAMPLES, CENTRE_SAMPLES // 2)
     found = 0
     farthest = 0.0
     for i in range(LENGTH_SAMPLES):
@@ -71,7 +71,7 @@ def choose_grid(train: ndarray, absolute: bool) -> tuple[ndarray, float]:
         found += total > 0
     if found == 0:
         return centre, 1.0
-    typical = sample_median(sample, found)
+    typical = ranked(sample, found, found // 2)
     # A sample with a long tail hints at rows that lie farther out yet.
     room = min(LEAST_ROOM * min(farthest / typical, MOST_ROOM) ** 2, MOST_ROOM)
     if absolute:

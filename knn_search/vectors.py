@@ -15,6 +15,7 @@ from numba.extending import intrinsic
 QUERIES = 6  # a tile's scores, QUERIES x LANES, fill 12 of AVX2's 16 registers
 LANES = 16
 MASK = 32  # scores tested at once
+SLOTS = 8  # of a list of neighbours, moved at once
 
 I16, I32, I64, F64 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.DoubleType()
 
@@ -170,6 +171,24 @@ def rank(v: Vectors, values: Any, place: Any, count: Any) -> Any:
     below, equal = (v.bits(v.fcmp_ordered(test, others, own)) for test in ("<", "=="))
     earlier, counted = (v.sub(v.shl(I64(1), end), I64(1)) for end in (place, count))
     return v.ctpop(v.or_(v.and_(below, counted), v.and_(equal, earlier)))
+
+
+@operation
+def insert(v: Vectors, totals: Any, rows: Any, blocks: Any, total: Any, row: Any) -> None:
+    """Put a row into a sorted list of `blocks` x SLOTS, whose last drops out. Nothing branches."""
+    new = v.repeat(total, SLOTS), v.repeat(row, SLOTS)
+    one_on = ir.VectorType(I32, SLOTS)(list(range(SLOTS - 1, 2 * SLOTS - 1)))
+    # Each slot keeps its entry or, if the new one comes first, hands it on to the next slot.
+    handed = [v.variable(vector) for vector in new]
+    with v.loop(blocks) as block:
+        places = [v.at(array, block.index, SLOTS) for array in (totals, rows)]
+        old = v.read(places[0], F64, SLOTS), v.read(places[1], I64, SLOTS)
+        earlier = v.and_(v.fcmp_ordered("==", new[0], old[0]), v.icmp_signed("<", new[1], old[1]))
+        yields = v.or_(v.fcmp_ordered("<", new[0], old[0]), earlier)
+        for place, own, offered, last in zip(places, old, new, handed):
+            loser = v.select(yields, own, offered)
+            v.write(v.select(yields, v.shuffle_vector(v.load(last), loser, one_on), own), place)
+            v.store(loser, last)
 
 
 def _measure_rows(v: Vectors, arguments: Any, term: Any) -> Any:

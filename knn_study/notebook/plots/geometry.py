@@ -14,6 +14,7 @@ from numpy import ndarray
 from scipy.spatial import Voronoi
 
 import knn_helpers as knn
+from knn_search.tree import ROOT
 from knn_study.model.algorithms import USUAL, named_algorithms
 from knn_study.model.scaling import SCALERS
 from knn_study.notebook.plots.style import (
@@ -226,14 +227,17 @@ def regression(
 def kd_cells(tree: Any, query: Any, k: int, title: str) -> Figure:
     """The cells of a two-column tree over the unit square, and those that one query examines."""
     figure, (axes,) = panels(title, 1, 1, 6.2, 7)
-    query, leaves = np.asarray(query, float), len(tree.axes)
-    cells = {1: np.array([[0.0, 0], [1, 1]])}
-    for node in range(1, leaves):
-        low, high = cells[node].copy(), cells[node].copy()
-        low[1, tree.axes[node]] = high[0, tree.axes[node]] = tree.cuts[node]
-        cells[2 * node], cells[2 * node + 1] = low, high
+    query = np.asarray(query, float)
+    cells, uncut = {ROOT: np.array([[0.0, 0], [1, 1]])}, [ROOT]
+    while uncut:
+        node = uncut.pop()
+        if left := tree.lefts[node]:
+            low, high = cells[node].copy(), cells[node].copy()
+            low[1, tree.axes[node]] = high[0, tree.axes[node]] = tree.cuts[node]
+            cells[left], cells[left + 1] = low, high
+            uncut += [left, left + 1]
     label: str | None = "examined"
-    for leaf, seen in enumerate(tree.visits(query[None], k), leaves):
+    for leaf, seen in zip(tree.leaves, tree.visits(query[None], k)):
         low, high = cells[leaf]
         look: dict[str, Any] = (
             {"facecolor": (ORANGE, 0.4), "label": label} if seen else {"facecolor": "none"}
