@@ -69,7 +69,7 @@ def nearest(
     train: Any, queries: Any, k: int, distance: Distance = "euclidean"
 ) -> tuple[ndarray, ndarray]:
     """Return (squared distances, training rows), each queries x k, nearest first."""
-    train, queries = inputs.as_tables(train, queries)
+    train, queries = inputs.as_searchable(train, queries)
     return build_index(train, distance).search(queries, inputs.as_k(k, len(train)))
 
 
@@ -149,7 +149,7 @@ def knn(
 
     `train` and `queries` are tables of numbers, and `targets` has one entry a training row.
     """
-    train, queries = inputs.as_tables(train, queries)
+    train, queries = inputs.as_searchable(train, queries)
     batches = Neighbourhoods(build_index(train, distance), targets, queries, k, weigh, combine)
     predictions = []
     for squared, labels in batches:  # 1. find

@@ -10,6 +10,7 @@ from numpy import ndarray
 
 LARGEST = 1e150  # squares of differences, and their sums, stay inside float64
 SMALLEST_SQUARE = 1e-290  # below this, a square loses digits or its reciprocal's sum overflows
+UNCACHED_CELLS = 2**21  # 16 MB, which a processor has to fetch from memory for each pass
 
 
 def as_pandas(table: Any) -> Any:
@@ -18,7 +19,7 @@ def as_pandas(table: Any) -> Any:
     return table.to_pandas() if is_arrow and hasattr(type(table), "to_pandas") else table
 
 
-def as_table(table: Any, name: str) -> ndarray:
+def as_table(table: Any, name: str, check: bool = True) -> ndarray:
     """A C-ordered float64 table of finite numbers. Errors count rows and columns from 0."""
     table = as_pandas(table)
     try:
@@ -38,14 +39,19 @@ def as_table(table: Any, name: str) -> ndarray:
         numbers = np.ascontiguousarray(cells, dtype=np.float64)
     except (TypeError, ValueError):
         numbers = np.vectorize(_number_or_nan, otypes=[float])(cells)
+    if check:
+        check_values(numbers, name, cells, getattr(table, "columns", None))
+    return numbers
+
+
+def check_values(numbers: ndarray, name: str, cells: Any = None, columns: Any = None) -> None:
+    """`cells` and `columns` are what the caller gave, for the message."""
     # One quick pass that any NaN, infinity or huge value fails.
     if not np.einsum("ij,ij->", numbers, numbers) <= LARGEST**2:
         for row, column in np.argwhere(~(np.abs(numbers) <= LARGEST))[:1]:
-            label = repr(table.columns[column]) if hasattr(table, "columns") else column
-            raise ValueError(
-                f"{name} has {_fault(cells[row, column])} in row {row}, column {label}"
-            )
-    return numbers
+            fault = _fault((numbers if cells is None else cells)[row, column])
+            label = column if columns is None else repr(columns[column])
+            raise ValueError(f"{name} has {fault} in row {row}, column {label}")
 
 
 def _number_or_nan(cell: Any) -> float:
@@ -69,15 +75,26 @@ def _is_missing(cell: Any) -> bool:
     return cell is None or not (isinstance(same, bool | np.bool_) and same)
 
 
-def as_tables(train: Any, queries: Any) -> tuple[ndarray, ndarray]:
+def as_tables(train: Any, queries: Any, check: bool = True) -> tuple[ndarray, ndarray]:
     """Both tables as arrays. If both are DataFrames, their columns are matched by name."""
     train, queries = as_pandas(train), as_pandas(queries)
     if hasattr(train, "columns") and hasattr(queries, "columns"):
         queries = match_columns(queries, list(train.columns))
-    train, queries = as_table(train, "train"), as_table(queries, "queries")
+    train, queries = as_table(train, "train", check), as_table(queries, "queries")
     if train.shape[1] != queries.shape[1]:
         raise ValueError(f"train has {train.shape[1]} columns but queries has {queries.shape[1]}")
     return train, queries
+
+
+def as_searchable(train: Any, queries: Any) -> tuple[ndarray, ndarray]:
+    """`as_tables`, for a `train` that goes straight to an index."""
+    return as_tables(train, queries, check=not is_checked_by_index(train))
+
+
+def is_checked_by_index(train: Any) -> bool:
+    """Reading a large array twice would double the time of a few queries."""
+    is_floats = type(train) is ndarray and train.dtype.kind == "f" and train.ndim == 2
+    return is_floats and train.size >= UNCACHED_CELLS
 
 
 def match_columns(queries: Any, names: list[Any]) -> Any:

@@ -6,11 +6,11 @@ from functools import cached_property, partial
 import numpy as np
 from numpy import ndarray
 
-from knn_inputs import check_distances
+from knn_inputs import check_distances, check_values, is_checked_by_index
 from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, cores, run_all, slices
 from knn_search.metrics import METRICS, Metric
 from knn_search.originals import original_name, unwrapped
-from knn_search.routes import Routes
+from knn_search.routes import Routes, in_one_pass
 
 Formula = Callable[[ndarray, ndarray], ndarray]
 Select = Callable[[ndarray, int], tuple[ndarray, ndarray]]
@@ -19,7 +19,7 @@ TINY_PAIRS = 500  # up to this many, the plain search is done before any route h
 
 
 class Index:
-    """`train` is a checked table, or a stack of them that each come with their own queries."""
+    """`train` is from `as_searchable`, or a stack of tables that each have their own queries."""
 
     def __init__(self, train: ndarray, formula: Formula, select: Select) -> None:
         self.train = train
@@ -27,6 +27,14 @@ class Index:
         self.select = select
         self.threads = 0  # 0 means every core
         self._stack = train.reshape(-1, *train.shape[-2:])
+        self._unread = is_checked_by_index(train)
+
+    def _read(self) -> ndarray:
+        """The stack, for building anything from it."""
+        if self._unread:
+            check_values(self.train, "train")
+            self._unread = False
+        return self._stack
 
     @property
     def metric(self) -> Metric | None:
@@ -39,7 +47,7 @@ class Index:
     def routes(self) -> Routes:
         metric = self.metric
         assert metric is not None
-        return Routes(self._points(self._stack, metric), metric.absolute)
+        return Routes(self._points(self._read(), metric), metric.absolute)
 
     def _points(self, stack: ndarray, metric: Metric | None) -> ndarray:
         if metric is None or metric.points_from is None:
@@ -68,7 +76,9 @@ class Index:
         stacked = queries.reshape(tables, -1, columns)
         metric = self.metric
         found = None
-        if metric is not None and tables * count * stacked.shape[1] > TINY_PAIRS:
+        if metric is not None and metric.points_from is None and self._unread:
+            found = in_one_pass(self.train, stacked[0], k, self.threads, metric.absolute)
+        if metric is not None and found is None and tables * count * stacked.shape[1] > TINY_PAIRS:
             found = self.routes.search(self._points(stacked, metric), k, self.threads)
         if metric is None or found is None:
             squared, rows = self._search_plainly(stacked, k)
@@ -127,7 +137,7 @@ class Index:
     @cached_property
     def _by_column(self) -> ndarray:
         """The stack, stored so that a column-by-column pass reads it fastest."""
-        return self._stack.swapaxes(1, 2).copy().swapaxes(1, 2)
+        return self._read().swapaxes(1, 2).copy().swapaxes(1, 2)
 
     def _measure(self, table: int, queries: ndarray) -> ndarray:
         with np.errstate(over="ignore"):  # check_distances names the cause

@@ -28,7 +28,7 @@ CHECKSUMS = {
     "vote": 0x129BE82B,
     "vote_nearest": 0x3663FB25,
     "average": 0x2C65C5C3,
-    "knn": 0x24D7CB0D,
+    "knn": 0xBC92D6E3,
     "classical_knn": 0x945ED701,
     "weighted_knn": 0x64472EB4,
 }

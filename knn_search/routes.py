@@ -24,7 +24,7 @@ PATIENCE = 1.0  # seconds of larger jobs, after which loading numba is likely to
 PREPARED_ROWS = 10_000  # from this size, fitting builds a route before any query has come
 THREAD_WORK = 4e7  # in Job.work: about a million pairs, which is what starting a thread costs
 THREAD_CELLS = 2**15  # a smaller table is built on one thread
-FEW_QUERIES, UNCACHED_CELLS = 16, 2**21  # for so few on so large a table, nothing is built
+FEW_QUERIES, SMALL_K = 40, 64  # within both, nothing is built for a large table
 FEWEST_TREE_ROWS = 4096  # a smaller table is scanned before a tree has been built
 SURE_TREE_COLUMNS = 4  # up to this many, a tree wins on any rows
 
@@ -54,8 +54,6 @@ class Job(NamedTuple):
 
     @property
     def wants_compiled(self) -> bool:
-        if _numpy_seconds >= PATIENCE:
-            return True
         coming = self.numpy_seconds if self.numpy_seconds > SMALL_JOB else 0
         return _numpy_seconds + coming >= PATIENCE
 
@@ -85,6 +83,19 @@ def warm_up() -> None:
         route.search(point[0], totals[0], rows[0], 1)
 
 
+def in_one_pass(
+    train: ndarray, queries: ndarray, k: int, threads: int, absolute: bool
+) -> tuple[ndarray, ndarray] | None:
+    """Search a large table with nothing built, or return None if building would pay."""
+    job = Job(len(train), len(queries), train.shape[1], k, absolute)
+    if len(queries) > FEW_QUERIES or k > SMALL_K or not job.wants_compiled:
+        return None
+    from knn_search.one_pass import search_once
+
+    use_compiled()
+    return search_once(_writable(train), _writable(queries), k, threads or cores(), absolute)
+
+
 class Routes:
     """A stack of tables, with whatever has been built to search it. metrics.py defines totals."""
 
@@ -92,7 +103,6 @@ class Routes:
         self.stack = stack
         self.absolute = absolute
         self.built: Scan | Tree | None = None
-        self._has_tree = False
         self._tree_shares: dict[int, float] = {}  # by k
 
     @cached_property
@@ -122,21 +132,11 @@ class Routes:
 
             use_compiled()
             scan_stack(_writable(self.stack), _writable(queries), totals, rows, self.absolute)
-        elif self._suits_one_pass(job):
-            from knn_search.one_pass import search_once
-
-            use_compiled()
-            table, asked = _writable(self.stack[0]), _writable(queries[0])
-            totals[0], rows[0] = search_once(table, asked, k, threads or cores(), self.absolute)
         else:
             route = self._build(queries[0], k, threads)
             searchers = (threads or cores()) if job.work > THREAD_WORK else 1
             route.search(_writable(queries[0]), totals[0], rows[0], searchers)
         return totals, rows
-
-    def _suits_one_pass(self, job: Job) -> bool:
-        few = job.queries <= FEW_QUERIES and job.k <= LARGEST_TREE_K
-        return few and self.built is None and self.stack.size >= UNCACHED_CELLS
 
     def compiles_every_total(self, queries: int) -> bool:
         """Whether `every_total` should serve these queries. If not, NumPy's time is counted."""
@@ -157,23 +157,18 @@ class Routes:
         return self.stack[0].T.copy()
 
     def _build(self, queries: ndarray, k: int, threads: int) -> "Scan | Tree":
-        if self.stack.size < THREAD_CELLS:
-            threads = 1
-        if self._has_tree and k > LARGEST_TREE_K:
-            self.built, self._has_tree = None, False
-        if not self._has_tree and self._tree_pays(queries, k):
-            from knn_search.tree import build_tree
+        from knn_search.scan import Scan
+        from knn_search.tree import Tree, build_tree
 
-            use_compiled()
-            self.built = build_tree(
-                _writable(self.stack[0]), threads or cores(), None, self.absolute
-            )
-            self._has_tree = True
+        use_compiled()
+        threads = 1 if self.stack.size < THREAD_CELLS else threads or cores()
+        has_tree = isinstance(self.built, Tree)
+        if has_tree and k > LARGEST_TREE_K:
+            self.built = None
+        if not has_tree and self._tree_pays(queries, k):
+            self.built = build_tree(_writable(self.stack[0]), threads, None, self.absolute)
         if self.built is None:
-            from knn_search.scan import Scan
-
-            use_compiled()
-            self.built = Scan(_writable(self.stack[0]), threads or cores(), self.absolute)
+            self.built = Scan(_writable(self.stack[0]), threads, self.absolute)
         return self.built
 
     def _tree_pays(self, queries: ndarray, k: int) -> bool:

@@ -129,24 +129,24 @@ def scan_stack(
 
 @kernel()
 def list_steps(paired: ndarray, absolute: bool) -> tuple[ndarray, ndarray]:
-    """For each team of QUERIES queries, the pairs of columns to score, and how many there are.
+    """For each group of QUERIES queries, the pairs of columns to score, and how many there are.
 
-    Where the whole team sits at the centre, its products are zero and can be skipped. Most wide
+    Where the whole group sits at the centre, its products are zero and can be skipped. Most wide
     tables are wide because of their 0/1 columns, in which that is the rule.
     """
-    teams, pairs = len(paired) // QUERIES, paired.shape[1]
-    steps, counts = np.empty((teams, pairs, 1 + QUERIES), np.int32), np.empty(teams, np.int64)
-    for team in range(teams):
+    groups, pairs = len(paired) // QUERIES, paired.shape[1]
+    steps, counts = np.empty((groups, pairs, 1 + QUERIES), np.int32), np.empty(groups, np.int64)
+    for group in range(groups):
         count = 0
         for pair in range(pairs):
             needed = absolute
-            steps[team, count, 0] = pair
+            steps[group, count, 0] = pair
             for member in range(QUERIES):
-                coordinates = paired[team * QUERIES + member, pair]
-                steps[team, count, 1 + member] = coordinates
+                coordinates = paired[group * QUERIES + member, pair]
+                steps[group, count, 1 + member] = coordinates
                 needed |= coordinates != 0
             count += needed
-        counts[team] = count
+        counts[group] = count
     return steps, counts
 
 
@@ -256,9 +256,9 @@ def scan(
             last = min(first + block, count)
             for place in range(0, length, LANES):
                 tile = (base + place) // LANES
-                for team in range(first // QUERIES, round_up(last, QUERIES) // QUERIES):
-                    offset = (team * QUERIES - first) * stride + place
-                    job = (tiles, tile, pairs, steps, team, counts[team], scores, offset, stride)
+                for group in range(first // QUERIES, round_up(last, QUERIES) // QUERIES):
+                    offset = (group * QUERIES - first) * stride + place
+                    job = (tiles, tile, pairs, steps, group, counts[group], scores, offset, stride)
                     if absolute:
                         score_excesses(job)
                     else:

@@ -5,6 +5,7 @@ addressed by flat offset, unchecked, so callers pad them to whole vectors.
 """
 
 from collections.abc import Callable
+from functools import reduce
 from typing import Any
 
 from llvmlite import ir
@@ -15,6 +16,7 @@ from numba.extending import intrinsic
 QUERIES = 6  # a tile's scores, QUERIES x LANES, fill 12 of AVX2's 16 registers
 LANES = 16
 MASK = 32  # scores tested at once
+ABREAST, TEAM = 8, 4  # rows and queries whose totals are estimated at once
 SLOTS = 8  # of a list of neighbours, moved at once
 
 I16, I32, I64, F64 = ir.IntType(16), ir.IntType(32), ir.IntType(64), ir.DoubleType()
@@ -53,6 +55,12 @@ class Vectors:
         kind = ir.FunctionType(operands[0].type, [operand.type for operand in operands])
         return self.call(cgutils.get_or_insert_function(self.module, kind, name), operands)
 
+    def prefetch(self, pointer: Any) -> None:
+        """A hint to fetch for reading, which is harmless past an array's end."""
+        operands = [self.bitcast(pointer, ir.IntType(8).as_pointer()), I32(0), I32(3), I32(1)]
+        kind = ir.FunctionType(ir.VoidType(), [operand.type for operand in operands])
+        self.call(cgutils.get_or_insert_function(self.module, kind, "llvm.prefetch"), operands)
+
     def saturating(self, operation: str, a: Any, b: Any) -> Any:
         return self.intrinsic(f"llvm.{operation}.sat.v{a.type.count}i16", a, b)
 
@@ -85,15 +93,15 @@ def operation(emit: Callable[..., Any]) -> Any:
 
 
 def _score_tile(v: Vectors, arguments: Any, zero: Any, add: Any, finish: Any) -> None:
-    """Score one team of QUERIES queries against the LANES rows of one tile.
+    """Score one group of QUERIES queries against the LANES rows of one tile.
 
     Every int32 holds two 16-bit coordinates. A tile is `pairs` lines of LANES of them, then a line
-    of norms. The team has `count` steps, each a line's number and its queries' coordinates there.
+    of norms. The group has `count` steps, each a line's number and its queries' coordinates there.
     `add` takes a pair of columns into a running sum.
     """
-    tiles, tile, pairs, steps, team, count, out, offset, stride = arguments
+    tiles, tile, pairs, steps, group, count, out, offset, stride = arguments
     tile = v.at(tiles, tile, v.mul(v.add(pairs, I64(1)), I64(LANES)))
-    steps, out = v.at(steps, team, v.mul(pairs, I64(1 + QUERIES))), v.at(out, offset, 1)
+    steps, out = v.at(steps, group, v.mul(pairs, I64(1 + QUERIES))), v.at(out, offset, 1)
     sums = [v.variable(zero) for _ in range(QUERIES)]
     with v.loop(count) as turn:
         step = v.at(steps, turn.index, 1 + QUERIES)
@@ -189,6 +197,43 @@ def insert(v: Vectors, totals: Any, rows: Any, blocks: Any, total: Any, row: Any
             loser = v.select(yields, own, offered)
             v.write(v.select(yields, v.shuffle_vector(v.load(last), loser, one_on), own), place)
             v.store(loser, last)
+
+
+def _estimate(v: Vectors, arguments: Any, add: Any) -> Any:
+    """A bit for each of ABREAST rows x TEAM queries whose total is at most the query's limit.
+
+    `teams` holds each team's queries column by column, then their limits. Rows past `last` repeat
+    it. Every total is also added to `seen`.
+    """
+    train, first, last, width, teams, team, seen = arguments
+    numbers = [v.add(first, I64(place)) for place in range(ABREAST)]
+    rows = [v.at(train, v.intrinsic("llvm.smin.i64", row, last), width) for row in numbers]
+    queries = v.at(teams, team, v.mul(v.add(width, I64(1)), I64(TEAM)))
+    coming = v.at(rows[0], 2 * ABREAST, width)
+    sums = [v.variable(v.repeat(F64(0), TEAM)) for _ in rows]
+    with v.loop(width) as column:
+        v.prefetch(v.at(coming, column.index, ABREAST))
+        here = v.read(v.at(queries, column.index, TEAM), F64, TEAM)
+        for row, total in zip(rows, sums):
+            cell = v.repeat(v.load(v.at(row, column.index, 1)), TEAM)
+            v.store(add(v.load(total), v.fsub(here, cell)), total)
+    totals = [v.load(total) for total in sums]
+    v.write(v.fadd(v.read(seen, F64, TEAM), reduce(v.fadd, totals)), seen)
+    limits = v.read(v.at(queries, width, TEAM), F64, TEAM)
+    within = [v.bits(v.fcmp_ordered("<=", total, limits)) for total in totals]
+    return reduce(v.or_, (v.shl(bits, I64(place * TEAM)) for place, bits in enumerate(within)))
+
+
+@operation
+def estimate_squares(v: Vectors, *arguments: Any) -> Any:
+    fused = f"llvm.fmuladd.v{TEAM}f64"
+    return _estimate(v, arguments, lambda total, gap: v.intrinsic(fused, gap, gap, total))
+
+
+@operation
+def estimate_absolutes(v: Vectors, *arguments: Any) -> Any:
+    size = f"llvm.fabs.v{TEAM}f64"
+    return _estimate(v, arguments, lambda total, gap: v.fadd(total, v.intrinsic(size, gap)))
 
 
 def _measure_rows(v: Vectors, arguments: Any, term: Any) -> Any:

@@ -8,9 +8,11 @@ import numpy as np
 import pytest
 from threadpoolctl import threadpool_limits
 
+import knn_inputs
 from knn_helpers import build_index, plain_search, squared_distances, weighted_knn
 from knn_search import Index, batches, neighbourhoods, one_pass, routes, scan, tree
 from knn_search.routes import Job
+from knn_search.vectors import QUERIES
 from knn_study import accuracy_tensor, recommend
 
 RANDOM = np.random.default_rng(0)
@@ -125,6 +127,35 @@ def test_a_batch_cannot_outgrow_memory_however_many_labels(monkeypatch):
 def test_a_few_queries_on_a_large_table_build_nothing(warm, spy):
     passes, table = spy(one_pass, "search_once"), RANDOM.normal(size=(70_000, 32))
     assert (route_for(table, 10), route_for(table, 100), len(passes)) == ("plain", "Scan", 1)
+
+
+@pytest.mark.parametrize("distance", ["euclidean", "manhattan", "cosine", lambda a, b: b @ a.T])
+@pytest.mark.parametrize(("queries", "k"), [(1, 3), (9, 3), (60, 3), (1, None)])
+@pytest.mark.parametrize(
+    ("cell", "fault"), [(np.nan, "missing"), (-np.inf, "too large"), (1.1e150, "too large")]
+)
+def test_a_large_table_is_checked_whichever_route_reads_it(
+    route, monkeypatch, distance, queries, k, cell, fault
+):
+    monkeypatch.setattr(knn_inputs, "UNCACHED_CELLS", 100)
+    table = RANDOM.random((101, 4))
+    table[100, 2] = cell
+    asked = np.full((queries, 4), 1e150 if cell > 0 else 0)  # so that the gap itself is harmless
+    with pytest.raises(ValueError, match=f"train has .*{fault}.* in row 100, column 2"):
+        weighted_knn(table, range(101), asked, k, distance=distance)
+
+
+def test_a_group_of_queries_skips_the_columns_where_all_sit_at_the_centre():
+    paired = np.zeros((2 * QUERIES, 5), np.int32)
+    paired[0, 1] = paired[QUERIES - 1, 4] = 7
+    steps, counts = scan.list_steps(paired, False)
+    assert (steps[0, :2, 0].tolist(), counts.tolist()) == ([1, 4], [2, 0])
+    assert scan.list_steps(paired, True)[1].tolist() == [5, 5]
+
+
+def test_a_tree_skips_most_rows_despite_long_tails():
+    table = np.exp(3 * np.random.default_rng(0).normal(size=(20_100, 20)))
+    assert tree.build_tree(table[100:]).share_examined(table[:100], 5) < 0.15
 
 
 def test_far_queries_get_coarser_grids():

@@ -20,6 +20,7 @@ from knn_helpers import (
     squared_distances,
     squared_manhattan,
 )
+from knn_search import one_pass, scan
 from knn_search.batches import run_all
 from knn_search.neighbour_lists import NeighbourLists
 from knn_search.one_pass import search_once
@@ -44,6 +45,7 @@ SHAPES = {
     "heavy tails": lambda r, s: r.standard_cauchy(size=s),
     "nearly tied": lambda r, s: r.integers(2, size=s) + r.normal(size=s) * 1e-5,
     "sorted": lambda r, s: np.sort(r.random(s), axis=0),
+    "flags and a wide code": lambda r, s: (r.random(s) < 0.1) * np.r_[3000, np.ones(s[1] - 1)],
     "sparse": lambda r, s: r.random(s) * (r.random(s) < 0.02),
 }
 ACCEPTED = sorted(set(SHAPES) - {"underflowing"})
@@ -86,6 +88,30 @@ def test_every_route_gives_the_plain_answer_bit_for_bit(
         search(squared, rows)
         assert np.array_equal(rows, expected[1]), name
         assert (squared**2 if absolute else squared).tobytes() == expected[0].tobytes(), name
+
+
+@pytest.mark.parametrize("absolute", [False, True])
+@pytest.mark.parametrize("shape", ["duplicates", "heavy tails", "nearly tied", "sorted", "sparse"])
+def test_a_table_that_is_searched_in_pieces_gives_the_plain_answer(monkeypatch, shape, absolute):
+    monkeypatch.setattr(scan, "PIECE_CELLS", 1)
+    monkeypatch.setattr(one_pass, "PIECE", 999)
+    table = SHAPES[shape](np.random.default_rng(0), (20_013, 9))
+    train, queries = table[:-13], table[-13:]
+    formula = squared_manhattan if absolute else squared_distances
+    scanned = np.empty((13, 20)), np.empty((13, 20), np.intp)
+    Scan(train, 2, absolute).search(queries, *scanned, 2)
+    walked = np.empty((13, 20)), np.empty((13, 20), np.intp)
+    build_tree(train, 3, None, absolute).search(queries, *walked, 2)
+    for totals, rows in scanned, walked, search_once(train, queries, 20, 2, absolute):
+        found = totals**2 if absolute else totals, rows
+        assert np.array_equal(found, plain_search(formula(train, queries), 20))
+
+
+def test_a_tree_of_ever_larger_values_stays_shallow_enough():
+    train = 1.006 ** np.arange(-50_000.0, 50_000)[:, None]
+    found = np.empty((100, 3)), np.empty((100, 3), np.intp)
+    build_tree(train, 2, 1).search(train[::1000].copy(), *found, 1)
+    assert np.array_equal(found, plain_search(squared_distances(train, train[::1000]), 3))
 
 
 @pytest.mark.parametrize("shape", ACCEPTED)
