@@ -5,7 +5,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from pathlib import Path
 
@@ -47,6 +47,7 @@ FIRST_CALLS = {
     ),
 }
 OUR_FIRST_TENSOR = STUDY + "accuracy_tensor(*load_dataset('winequality'))"
+WITHOUT_DASK = "import sys; sys.modules['dask'] = None; "  # xarray imports it if it can
 THEIR_FIRST_TENSOR = """
 import numpy as np, pandas as pd
 from benchmarks.script import random_splits, script
@@ -88,20 +89,20 @@ def timed(setup: str, call: str) -> list[str]:
     ]
 
 
+def program(text: str) -> Callable[[], object]:
+    return partial(subprocess.run, [sys.executable, "-c", text], check=True)
+
+
 def first_calls() -> Iterator[Result]:
     for job, (setup, call) in FIRST_CALLS.items():
         yield measure(job, timed(setup, call))
-    programs = {"ours": OUR_FIRST_TENSOR} | {
-        f"a script on {peer}": THEIR_FIRST_TENSOR.format(search)
+    scripts = {
+        f"a script on {peer}": program(THEIR_FIRST_TENSOR.format(search))
         for peer, search in SEARCHES.items()
     }
-    runs = {
-        name: partial(subprocess.run, [sys.executable, "-c", text], check=True)
-        for name, text in programs.items()
-    }
-    ours = runs.pop("ours")
-    for peer, run in runs.items():
-        yield race("tensor, winequality, with Python's start and every import", ours, {peer: run})
+    job = "tensor, winequality, with Python's start and every import"
+    yield race(job, program(WITHOUT_DASK + OUR_FIRST_TENSOR), scripts)
+    yield race("the same, where dask is installed", program(OUR_FIRST_TENSOR), scripts)
     with tempfile.TemporaryDirectory() as empty:
         compiling = timed("import knn_search", "knn_search.warm_up()")
         yield measure("compiling, once an install", compiling, 0, NUMBA_CACHE_DIR=empty)

@@ -2,9 +2,10 @@
 
 import os
 import threading
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import cache
+from operator import length_hint
 from typing import Any, TypeVar
 
 Piece = TypeVar("Piece")
@@ -79,25 +80,28 @@ def slices(length: int, size: float) -> list[slice]:
     return [slice(start, min(start + step, length)) for start in range(0, length, step)]
 
 
-def run_all(work: Callable[[Piece], object], pieces: Sequence[Piece], threads: int) -> None:
+def run_all(work: Callable[[Piece], object], pieces: Iterable[Piece], threads: int) -> None:
     """Call `work` on every piece. The threads end with the call, so a later fork is safe."""
-    if threads == 1 or len(pieces) == 1:
+    threads = min(threads, length_hint(pieces, threads))
+    if threads <= 1:
         for piece in pieces:
             work(piece)
         return
-    waiting = iter(pieces)
+    waiting, turn = iter(pieces), threading.Lock()
     errors: list[BaseException] = []
 
     def drain() -> None:
         try:
-            for piece in waiting:
-                if errors:
+            while not errors:
+                with turn:  # a generator serves one thread at a time
+                    piece = next(waiting, None)
+                if piece is None:
                     return
                 work(piece)
         except BaseException as error:  # Ctrl-C too: the other threads must hear of it
             errors.append(error)
 
-    helpers = [threading.Thread(target=drain) for _ in range(min(threads, len(pieces)) - 1)]
+    helpers = [threading.Thread(target=drain) for _ in range(threads - 1)]
     for helper in helpers:
         helper.start()
     drain()

@@ -13,7 +13,8 @@ from numpy import ndarray
 
 from knn_search.batches import slices
 
-SCORES = 2**18  # in one matrix product, so that they stay in the cache
+SCORES = 2**20  # in one matrix product; with fewer, threads wait for each other between calls
+GROUPS = 48  # of rows, at least, whose best scores are sorted
 MEASURED = 2**19  # cells of candidate rows gathered at a time
 
 
@@ -30,22 +31,21 @@ class Shortlist:
         self.factors = np.concatenate([centred, norms[..., None]], axis=2).swapaxes(1, 2)
 
     def search(self, queries: ndarray, squared: ndarray, rows: ndarray) -> None:
-        tables, count, columns = self.stack.shape
+        tables, count, _ = self.stack.shape
         k = rows.shape[-1]
         for part in slices(queries.shape[1], max(8, SCORES / (tables * count))):
-            candidates = self._candidates(queries[:, part], k)
-            flat = queries[:, part].reshape(-1, columns)
-            offsets = np.repeat(np.arange(tables) * count, len(flat) // tables)[:, None]
-            best, places = np.empty((len(flat), k)), np.empty((len(flat), k), np.intp)
-            for few in slices(len(flat), MEASURED / (candidates.shape[1] * columns)):
-                own = self.stack.reshape(-1, columns).take(candidates[few] + offsets[few], axis=0)
-                own[..., 0][candidates[few] < 0] = np.inf
-                best[few], places[few] = _rank(own, flat[few], k)
-            squared[:, part] = best.reshape(tables, -1, k)
-            rows[:, part] = np.take_along_axis(candidates, places, axis=1).reshape(tables, -1, k)
+            query, row = self._candidates(queries[:, part], k)
+            lengths = np.bincount(query)
+            totals = np.full((len(lengths), lengths.max()), np.inf)
+            listed = np.arange(totals.shape[1]) < lengths[:, None]
+            totals[listed] = self._measure(queries[:, part], query, row)
+            places = np.argsort(totals, axis=1, kind="stable")[:, :k]
+            firsts = (lengths.cumsum() - lengths)[:, None]
+            squared[:, part] = np.take_along_axis(totals, places, axis=1).reshape(tables, -1, k)
+            rows[:, part] = row[firsts + places].reshape(tables, -1, k)
 
-    def _candidates(self, queries: ndarray, k: int) -> ndarray:
-        """For each query, the rows that may be among its k nearest, in order, padded with -1."""
+    def _candidates(self, queries: ndarray, k: int) -> tuple[ndarray, ndarray]:
+        """Pairs of a query and a row that may be among its k nearest, sorted by both."""
         _, count, columns = self.stack.shape
         centred = queries - self.centre
         ones = np.ones((*centred.shape[:2], 1))
@@ -54,22 +54,22 @@ class Shortlist:
         margin = 2 * (3 * columns + 8) * 2.0**-53 * span.ravel() ** 2 + 1e-300
 
         # Any k rows give a bound. The best of each group gives a tight one, for less sorting.
-        groups, sample = max(128, 8 * k), scores
-        if count >= 4 * groups:
-            sample = scores[:, : count - count % groups].reshape(len(scores), -1, groups).min(1)
+        sample = scores
+        if (members := count // max(GROUPS, 6 * k)) > 1:
+            sample = scores[:, : count - count % members].reshape(len(scores), members, -1).min(1)
         limit = np.partition(sample, k - 1, axis=1)[:, k - 1] + margin
+        return np.divmod(np.flatnonzero(scores <= limit[:, None]), count)
 
-        query, row = np.divmod(np.flatnonzero(scores <= limit[:, None]), count)
-        lengths = np.bincount(query)
-        candidates = np.full((len(scores), lengths.max()), -1)
-        candidates[np.arange(candidates.shape[1]) < lengths[:, None]] = row
-        return candidates
-
-
-def _rank(candidates: ndarray, queries: ndarray, k: int) -> tuple[ndarray, ndarray]:
-    """Each query's k nearest among its own candidates, adding the columns in order."""
-    totals = np.zeros(candidates.shape[:2])
-    for column in range(queries.shape[1]):
-        totals += (queries[:, column, None] - candidates[..., column]) ** 2
-    places = np.argsort(totals, axis=1, kind="stable")[:, :k]
-    return np.take_along_axis(totals, places, axis=1), places
+    def _measure(self, queries: ndarray, query: ndarray, row: ndarray) -> ndarray:
+        """The plain formula for each pair, adding the columns in order."""
+        _, count, columns = self.stack.shape
+        row = row + query // queries.shape[1] * count
+        queries, train = queries.reshape(-1, columns), self.stack.reshape(-1, columns)
+        totals = np.zeros(len(query))
+        for few in slices(len(query), MEASURED / columns):
+            squares = queries.take(query[few], axis=0)
+            squares -= train.take(row[few], axis=0)
+            squares *= squares
+            for column in squares.T:
+                totals[few] += column
+        return totals

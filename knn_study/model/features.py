@@ -14,9 +14,9 @@ from knn_study.model.scaling import Scaler
 from knn_study.model.space import MOST_SPREAD, Space
 from knn_study.tables.cells import as_days
 from knn_study.tables.columns import Distinct, tidy
+from knn_study.tables.conform import conform
 from knn_study.tables.identifiers import MOST_LEVELS
 from knn_study.tables.labels import labelled_rows
-from knn_study.tables.new_rows import conform
 from knn_study.tables.schema import Note, Schema, TableNote
 
 

@@ -1,7 +1,7 @@
 """Score a grid on many splits: in batches, in parallel, and sharing what searches can share."""
 
-from collections.abc import Iterable, Iterator
-from functools import cache
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache, partial
 from itertools import groupby, islice
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -12,7 +12,7 @@ from tqdm import tqdm
 
 import knn_helpers as knn
 from knn_search import Index
-from knn_search.batches import cores, one_blas_thread, slices
+from knn_search.batches import cores, one_blas_thread, run_all, slices
 from knn_search.metrics import EUCLIDEAN
 from knn_search.routes import Job, use_compiled
 from knn_study.model.algorithms import Found
@@ -33,7 +33,7 @@ LONGEST_LIST = 512
 LISTED_CELLS = 2**23  # in one scaler's lists: 64 MB
 LARGE_SPLIT = 5e9  # rows x queries x columns, or about a tenth of a second of searching
 LISTS_SPEED_UP = 10
-THREADED_SECONDS = 0.05  # in NumPy; a shorter run is over before threads would help
+THREADED_SECONDS = 0.01  # in NumPy; a shorter run is over before threads would help
 PROGRESS_SECONDS = 60  # in NumPy, which is a few seconds once compiled
 STACKED_ROWS = 8192  # a larger table may deserve a tree, which stacks lack
 STACKED_CELLS = 2**20
@@ -58,7 +58,7 @@ def plan_work(problem: Problem, grid: Grid, count: int, tested: float) -> Plan:
     job = Job(rows / 2, queries, columns, min(grid.ks[-1], rows), not metric or metric.absolute)
     compiled = metric is not None and job.wants_compiled
 
-    backend, workers = joblib.parallel.get_active_backend(prefer="threads")
+    backend, _ = joblib.parallel.get_active_backend(prefer="threads")
     local = isinstance(backend, joblib.parallel.ThreadingBackend)
     # The lists are too bulky to ship to another process.
     listable = compiled and local and metric == EUCLIDEAN and _stackable(problem, grid)
@@ -67,9 +67,10 @@ def plan_work(problem: Problem, grid: Grid, count: int, tested: float) -> Plan:
         length = 0
     # A large split runs alone, with its search on every core: that saves memory and lets Ctrl-C in.
     large = rows * tested * (columns + 8) > LARGE_SPLIT * (LISTS_SPEED_UP if length else 1)
+    workers = None
     if local:
         workers = 1 if large or job.numpy_seconds < THREADED_SECONDS else cores()
-    threads = 0 if local and workers == 1 else 1
+    threads = 0 if workers == 1 else 1
     return Plan(compiled, length, workers, threads, job.numpy_seconds >= PROGRESS_SECONDS)
 
 
@@ -96,21 +97,31 @@ def score_splits(
     if plan.compiled:
         use_compiled()
     lists = _neighbour_lists(problem, grid, plan.list_length) if plan.list_length else {}
-    jobs = (
-        joblib.delayed(_score_batch)(problem, batch, grid, plan.threads, lists)
-        for batch in _batches(problem, splits, grid)
-    )
-    streams = joblib.parallel.get_active_backend(prefer="threads")[0].supports_return_generator
-    parallel = joblib.Parallel(
-        plan.workers, prefer="threads", return_as="generator" if streams else "list"
-    )
+    score = partial(_score_batch, problem, grid=grid, threads=plan.threads, lists=lists)
+    batches = _batches(problem, splits, grid)
     shown = plan.is_long if progress is None else progress
-    scores = []
+    scores: dict[int, ndarray] = {}
     with tqdm(total=count, unit="split", leave=False, disable=not shown) as bar, one_blas_thread():
-        for result in parallel(jobs):
-            scores.append(result)
+
+        def keep(place: int, result: ndarray) -> None:
+            scores[place] = result
             bar.update(len(result))
-    return np.concatenate(scores)
+
+        if plan.workers:  # joblib looks for results only every 10 ms, as long as a small run takes
+            run_all(lambda job: keep(job[0], score(job[1])), enumerate(batches), plan.workers)
+        else:
+            for place, result in enumerate(_on_backend(score, batches)):
+                keep(place, result)
+    return np.concatenate([scores[place] for place in range(len(scores))])
+
+
+def _on_backend(
+    score: Callable[[list[Split]], ndarray], batches: Iterable[list[Split]]
+) -> Iterable[ndarray]:
+    """Score in the processes or on the cluster that the caller's `parallel_config` names."""
+    streams = joblib.parallel.get_active_backend()[0].supports_return_generator
+    parallel = joblib.Parallel(return_as="generator" if streams else "list")
+    return parallel(map(joblib.delayed(score), batches))
 
 
 @cache

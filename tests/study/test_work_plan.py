@@ -31,7 +31,7 @@ def planned(rows, splits, ks=(7,), **grid):
 
 
 def test_the_plan():
-    assert planned(150, 10) == (False, 0, 1, 0, False)
+    assert planned(150, 5) == (False, 0, 1, 0, False)
     assert not planned(1600, 90).compiled  # numba would take longer to load
     routes.use_compiled()
     assert planned(1600, 90) == (True, 49, cores(), int(cores() > 1), False)
@@ -43,7 +43,7 @@ def test_the_plan():
     assert planned(100_000, 10) == (True, 0, 1, 0, True)
     assert planned(30_000, 90).workers == cores()  # lists make these splits quick
     with joblib.parallel_config(backend="loky", n_jobs=2):
-        assert planned(1600, 90)[1:4] == (0, 2, 1)
+        assert planned(1600, 90)[1:4] == (0, None, 1)
 
 
 def test_shared_lists_serve_most_queries_and_change_nothing(spy):
