@@ -11,11 +11,13 @@ from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, cores, run_all, slices
 from knn_search.metrics import METRICS, Metric
 from knn_search.originals import original_name, unwrapped
 from knn_search.routes import Routes, in_one_pass
+from knn_search.selection import keep_smallest
 
 Formula = Callable[[ndarray, ndarray], ndarray]
 Select = Callable[[ndarray, int], tuple[ndarray, ndarray]]
 
 TINY_PAIRS = 500  # up to this many, the plain search is done before any route has started
+SORTED_CELLS = 1500  # up to this many, sorting them all is quickest
 
 
 class Index:
@@ -152,16 +154,22 @@ class Index:
             raise ValueError(f"the distance returned {squared.min()}, which is no squared distance")
         return squared
 
+    def _select(self, squared: ndarray, k: int) -> tuple[ndarray, ndarray]:
+        few_kept = squared.size > SORTED_CELLS and 4 * k < squared.shape[1]
+        if few_kept and original_name(self.select) == "plain_search":
+            return keep_smallest(squared, k)
+        return self.select(squared, k)
+
     def _search_plainly(self, stacked: ndarray, k: int) -> tuple[ndarray, ndarray]:
         if stacked.shape[:2] == (1, 1):
-            best, places = self.select(self._measure(0, stacked[0]), k)
+            best, places = self._select(self._measure(0, stacked[0]), k)
             return best[None], places[None]
         squared = np.empty((*stacked.shape[:2], k))
         rows = np.empty(squared.shape, np.intp)
 
         def search(table: int, part: slice) -> None:
             every = self._measure(table, stacked[table, part])
-            squared[table, part], rows[table, part] = self.select(every, k)
+            squared[table, part], rows[table, part] = self._select(every, k)
 
         for table in range(len(stacked)):
             self._in_chunks(partial(search, table), stacked.shape[1])

@@ -5,7 +5,7 @@ from dataclasses import dataclass
 import numpy as np
 from numpy import ndarray
 
-from knn_search.compiled import kernel, measure_all, offer
+from knn_search.compiled import kernel, measure_all
 
 BLOCK = 1024  # rows whose sums stay in the cache while the columns pass
 
@@ -44,15 +44,3 @@ def add_mismatches(columns: ndarray, queries: ndarray, costs: ndarray, totals: n
                     sums[row] += cost if codes[row] != code else np.float32(0)
             for row in range(length):
                 totals[query, start + row] += sums[row]
-
-
-@kernel()
-def keep_smallest(squared: ndarray, k: int) -> tuple[ndarray, ndarray]:
-    """The helper's `plain_search`, without sorting the rest."""
-    best, rows = np.empty((len(squared), k)), np.empty((len(squared), k), np.intp)
-    for query in range(len(squared)):
-        held = 0
-        for row in range(squared.shape[1]):
-            if held < k or squared[query, row] < best[query, k - 1]:
-                held = offer(best, rows, query, held, squared[query, row], row)
-    return best, rows

@@ -40,8 +40,8 @@ class Job(NamedTuple):
 
     @property
     def numpy_seconds(self) -> float:
-        if self.absolute:  # the plain search: a pass for each column, then a sort
-            nanoseconds_a_query = self.rows * (50 + self.columns)
+        if self.absolute:  # the plain search: a few passes for each column, then a selection
+            nanoseconds_a_query = self.rows * (2 + self.columns)
         else:  # the shortlist: a matrix product, then about k rows measured and sorted
             scoring = self.rows * (3 + self.columns / 20)
             nanoseconds_a_query = scoring + self.k * (80 + 8 * self.columns)

@@ -12,9 +12,9 @@ import numpy as np
 from numpy import ndarray
 
 from knn_search.batches import slices
+from knn_search.selection import best_of, candidates
 
 SCORES = 2**20  # in one matrix product; with fewer, threads wait for each other between calls
-GROUPS = 48  # of rows, at least, whose best scores are sorted
 MEASURED = 2**19  # cells of candidate rows gathered at a time
 
 
@@ -35,30 +35,18 @@ class Shortlist:
         k = rows.shape[-1]
         for part in slices(queries.shape[1], max(8, SCORES / (tables * count))):
             query, row = self._candidates(queries[:, part], k)
-            lengths = np.bincount(query)
-            totals = np.full((len(lengths), lengths.max()), np.inf)
-            listed = np.arange(totals.shape[1]) < lengths[:, None]
-            totals[listed] = self._measure(queries[:, part], query, row)
-            places = np.argsort(totals, axis=1, kind="stable")[:, :k]
-            firsts = (lengths.cumsum() - lengths)[:, None]
-            squared[:, part] = np.take_along_axis(totals, places, axis=1).reshape(tables, -1, k)
-            rows[:, part] = row[firsts + places].reshape(tables, -1, k)
+            found = best_of(query, row, self._measure(queries[:, part], query, row), k)
+            squared[:, part], rows[:, part] = (half.reshape(tables, -1, k) for half in found)
 
     def _candidates(self, queries: ndarray, k: int) -> tuple[ndarray, ndarray]:
-        """Pairs of a query and a row that may be among its k nearest, sorted by both."""
+        """Pairs of a query and a row that may be among its k nearest."""
         _, count, columns = self.stack.shape
         centred = queries - self.centre
         ones = np.ones((*centred.shape[:2], 1))
         scores = (np.concatenate([-2 * centred, ones], axis=2) @ self.factors).reshape(-1, count)
         span = np.sqrt(np.einsum("tqc,tqc->tq", centred, centred)) + self.reach
         margin = 2 * (3 * columns + 8) * 2.0**-53 * span.ravel() ** 2 + 1e-300
-
-        # Any k rows give a bound. The best of each group gives a tight one, for less sorting.
-        sample = scores
-        if (members := count // max(GROUPS, 6 * k)) > 1:
-            sample = scores[:, : count - count % members].reshape(len(scores), members, -1).min(1)
-        limit = np.partition(sample, k - 1, axis=1)[:, k - 1] + margin
-        return np.divmod(np.flatnonzero(scores <= limit[:, None]), count)
+        return candidates(scores, k, margin)
 
     def _measure(self, queries: ndarray, query: ndarray, row: ndarray) -> ndarray:
         """The plain formula for each pair, adding the columns in order."""

@@ -12,11 +12,11 @@ from numpy import ndarray
 import knn_helpers as knn
 from knn_inputs import as_k, as_tables, as_targets, choose
 from knn_search import Index, Neighbourhoods
-from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, one_blas_thread, slices
+from knn_search.batches import MEMORY_CELLS, slices
 from knn_search.neighbourhoods import PAIRWISE_WEIGHTINGS
 from knn_search.originals import original_name, unwrapped
 from knn_search.running import running_average, running_vote
-from knn_study.model.local_linear import RIDGE, plane_weights, widest_columns
+from knn_study.model.local_linear import RIDGE, every_plane
 
 Function = Callable[..., Any]
 Found = tuple[ndarray, ndarray]  # squared distances and rows
@@ -173,7 +173,6 @@ class LocalLinear(Algorithm):
         found: Found | None = None,
     ) -> Any:
         k = len(targets) if k is None else as_k(k, len(targets))
-        columns = widest_columns(index.train)
         limits = (targets.min(), targets.max()) if targets.dtype.kind in "fiu" else ()
         answers = []
         for chunk in slices(len(queries), MEMORY_CELLS / k):
@@ -181,18 +180,14 @@ class LocalLinear(Algorithm):
             squared, rows = (
                 index.search(asked, k) if found is None else (x[chunk, :k] for x in found)
             )
-            for part in slices(
-                len(asked), min(CACHE_CELLS / (k * len(columns)), (MEMORY_CELLS / k) ** 0.5)
-            ):
-                offsets = (index.train[rows[part]] - asked[part, None])[..., columns]
-                with one_blas_thread():
-                    (weights,) = plane_weights(offsets, squared[part], [self.ridge])
+            (weights,) = every_plane(index, asked, (squared, rows), [self.ridge])
+            for part in slices(len(asked), (MEMORY_CELLS / k) ** 0.5):
+                heard = targets[rows[part]]
                 if original_name(combine) == "average":
                     # A plane may leave the neighbours' range, though not the table's.
-                    means = (weights * targets[rows[part]]).sum(axis=1)
-                    answers.append(means.clip(*limits))
+                    answers.append((weights[part] * heard).sum(axis=1).clip(*limits))
                 else:
-                    answers.append((combine or knn.vote)(targets[rows[part]], weights))
+                    answers.append((combine or knn.vote)(heard, weights[part]))
         return np.concatenate(answers)
 
     def takes_codes(self) -> bool:

@@ -10,6 +10,9 @@ from collections.abc import Sequence
 import numpy as np
 from numpy import ndarray
 
+from knn_search import Index
+from knn_search.batches import CACHE_CELLS, cores, one_blas_thread, run_all, slices
+
 RIDGE = 0.1  # of the neighbours' mean variance; keeps a plane level where they say nothing
 MOST_COLUMNS = 32  # a fit's cost grows with their square
 SAMPLED_ROWS = 1000
@@ -36,6 +39,27 @@ def plane_weights(offsets: ndarray, squared: ndarray, ridges: Sequence[float]) -
         steadied = covariance + (ridge * variance + floor) * identity
         to_query = np.linalg.solve(steadied, -centre.swapaxes(1, 2))
         shares.append(weights * (1 + (spread @ to_query)[..., 0]))
+    return shares
+
+
+def every_plane(
+    index: Index, queries: ndarray, found: tuple[ndarray, ndarray], ridges: Sequence[float]
+) -> ndarray:
+    """`plane_weights` for the neighbours that an index found: ridges x queries x k."""
+    squared, rows = found
+    columns = widest_columns(index.train)
+    shares = np.empty((len(ridges), *rows.shape))
+
+    def fit(part: slice) -> None:
+        offsets = index.train.take(rows[part], axis=0)
+        offsets -= queries[part, None]
+        if len(columns) < offsets.shape[2]:
+            offsets = offsets.take(columns, axis=2)
+        shares[:, part] = plane_weights(offsets, squared[part], ridges)
+
+    parts = slices(len(rows), CACHE_CELLS / (rows.shape[1] * index.train.shape[1]))
+    with one_blas_thread():
+        run_all(fit, parts, 1 if len(parts) == 1 else index.threads or cores())
     return shares
 
 

@@ -43,11 +43,10 @@ class Predictor:
             return self.algorithm.predict(self.index, self.targets, queries, self.k, combine, found)
         if self.class_weights is not None:
             return self.classes[self.shares(queries, found).argmax(axis=1)]
-        if self.algorithm.takes_codes():
-            return self.classes[
-                self.algorithm.predict(self.index, self.targets, queries, self.k, None, found)
-            ]
-        return self.algorithm.predict(self.index, self.classes[self.targets], queries, self.k)
+        by_code = self.algorithm.takes_codes()
+        targets = self.targets if by_code else self.classes[self.targets]
+        answers = self.algorithm.predict(self.index, targets, queries, self.k, None, found)
+        return self.classes[answers] if by_code else answers
 
     def shares(self, queries: ndarray, found: Found | None = None) -> ndarray:
         """Each class's share of the vote, queries x classes."""

@@ -94,8 +94,8 @@ class Space:
         metric = index.metric
         if not self.as_codes or metric is None:
             return index
-        from knn_search.mismatches import Mismatches, keep_smallest
+        from knn_search.mismatches import Mismatches
 
         lengths = self._lengths[self._lengths > 0]
         costs = 2 * lengths if metric.absolute else 2 * lengths**2
-        return Index(points, Mismatches(costs, metric.absolute), keep_smallest)
+        return Index(points, Mismatches(costs, metric.absolute), index.select)

@@ -11,11 +11,10 @@ import numpy as np
 from numpy import ndarray
 
 import knn_helpers as knn
-from knn_search.batches import CACHE_CELLS, slices
 from knn_study.model.algorithms import Algorithm, named_algorithms
 from knn_study.model.apart import Apart
 from knn_study.model.fitted import Placed, Recipe, Rows, pooled
-from knn_study.model.local_linear import plane_weights, widest_columns
+from knn_study.model.local_linear import every_plane
 from knn_study.model.measures import Measure
 from knn_study.model.predictor import as_shares, median
 from knn_study.model.scaling import SCALERS
@@ -74,12 +73,9 @@ class View(NamedTuple):
     squared: ndarray
     rows: ndarray
 
-    def planes(self, k: int) -> Iterator[list[ndarray]]:
-        points = self.placed.index.train
-        points = points[:, widest_columns(points)]
-        for part in slices(len(self.tested), CACHE_CELLS / (k * points.shape[1])):
-            offsets = points[self.rows[part, :k]] - points[self.tested[part], None]
-            yield plane_weights(offsets, self.squared[part, :k], RIDGES)
+    def planes(self, k: int) -> ndarray:
+        index, found = self.placed.index, (self.squared[:, :k], self.rows[:, :k])
+        return every_plane(index, index.train[self.tested], found, RIDGES)
 
 
 class Candidate(NamedTuple):
@@ -226,7 +222,7 @@ class Choice:
         heard = self.rows.targets[rows]
         candidates = []
         for k in ks:
-            shares = [part for view in views for part in view.planes(k)]
+            shares = [view.planes(k) for view in views]
             for ridge, weights in zip(RIDGES, np.concatenate(shares, axis=1)):
                 answer = next(self._running(heard, weights, [k]))
                 if self.measure.numeric:

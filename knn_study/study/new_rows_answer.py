@@ -9,7 +9,6 @@ from numpy import ndarray
 from knn_inputs import encode
 from knn_study.model.kept import KeptModel
 from knn_study.model.measures import MEASURES
-from knn_study.numbers import spec_for
 from knn_study.study.intervals import Estimate
 from knn_study.tables import cells
 from knn_study.tables.columns import Distinct, read_column
@@ -63,7 +62,7 @@ def _real_check(model: KeptModel, rows: NewRows, predicted: pd.Series) -> str:
         spelled = np.array([truth[known], [_key(label) for label in predicted[known]]], object)
         pair = tuple(encode(spelled)[1])
     score = float(measure.score(*pair))
-    spec = spec_for(promised.score or score, 3) if measure.numeric else ".1%"
+    spec = measure.spec(promised.score or score)
     return (
         f"{known.sum():,} of them hold the target. On those the {measure.title} is {score:{spec}}, "
         f"where {Estimate(*promised[1:]):{spec}} was expected."

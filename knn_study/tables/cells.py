@@ -164,10 +164,10 @@ def as_days(dates: Any) -> np.ndarray:
 
 
 def _parse_dates(text: pd.Series, kind: str) -> pd.Series:
-    # With the year first, pandas has nothing to guess.
-    order = r"\3-\2-\1" if kind == "day-first" else r"\3-\1-\2"
-    text = text.str.replace(r"^(\d\d?[-/.]\d\d?[-/.])(\d\d)\b", _with_century, regex=True)
-    text = text.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", order, regex=True)
+    if kind != "date":  # put the year first, which leaves pandas nothing to guess
+        order = r"\3-\2-\1" if kind == "day-first" else r"\3-\1-\2"
+        text = text.str.replace(r"^(\d\d?[-/.]\d\d?[-/.])(\d\d)\b", _with_century, regex=True)
+        text = text.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", order, regex=True)
     with warnings.catch_warnings(action="ignore"):
         layout = guess_datetime_format(text.iloc[0]) or "ISO8601"
         layout = "ISO8601" if layout.startswith("%Y") else layout

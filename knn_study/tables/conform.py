@@ -132,7 +132,8 @@ def _as_numbers(
     if decimal != "," and types.is_string_dtype(given.dtype):
         try:  # plain numbers throughout, as a long file nearly always has
             plain = given.mask(given.isin(gaps.WORDS if missing is None else list(missing)))
-            return plain.astype(float).to_numpy(), {""}
+            parsed = plain.astype("string[pyarrow]").astype("float64[pyarrow]")
+            return parsed.to_numpy(float, na_value=np.nan), {""}
         except (TypeError, ValueError):
             pass
     real = Distinct.of(given, missing).quantities(missing)

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Callable, Collection, Iterator
 from contextlib import contextmanager
+from itertools import zip_longest
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,7 +58,7 @@ def read_sheet(
         return Sheet(file, notes)
     layout = find_layout(file.sample, options.header)
     decimal = options.decimal or _decimal_mark(file.written, layout, file.separator)
-    body = pd.DataFrame(file.sample[layout.first :]).replace("", None)
+    body = pd.DataFrame(zip_longest(*file.sample[layout.first :])).T.replace("", None)
     words = gaps.WORDS if missing is None else ["", *missing]
     names = _names(body, layout, [])
     while True:  # twice only if a column without a name starts below the sample

@@ -21,8 +21,9 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _inert(column: pd.Series) -> Any:
-    text = column.astype("string")
-    risky = text.str.match(_FORMULA, na=False) & ~text.str.fullmatch(r"[-+]?\d*\.?\d*", na=False)
+    text = column.astype("string[pyarrow]")
+    risky = ~text.str.fullmatch(r"[-+]?\d*\.?\d*", na=True)
+    risky[risky] = text[risky].str.match(_FORMULA)
     if risky.any():
         text[risky] = [cell if is_quantity(cell.strip()) else f"'{cell}" for cell in text[risky]]
     return text

@@ -9,6 +9,7 @@ import pytest
 from threadpoolctl import threadpool_limits
 
 import knn_inputs
+import knn_search
 from knn_helpers import build_index, plain_search, squared_distances, weighted_knn
 from knn_search import Index, batches, neighbourhoods, one_pass, routes, scan, tree
 from knn_search.routes import Job
@@ -29,11 +30,11 @@ def warm(monkeypatch):
 
 
 def route_for(train, queries, k=5, distance="euclidean"):
-    index = build_index(train, distance)
-    index.search(train[:queries] + 0.01, k)
-    if index.routes.built is not None:
-        return type(index.routes.built).__name__
-    return "Shortlist" if "_shortlist" in vars(index.routes) else "plain"
+    searcher = build_index(train, distance)
+    searcher.search(train[:queries] + 0.01, k)
+    if searcher.routes.built is not None:
+        return type(searcher.routes.built).__name__
+    return "Shortlist" if "_shortlist" in vars(searcher.routes) else "plain"
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "manhattan"])
@@ -143,6 +144,23 @@ def test_a_large_table_is_checked_whichever_route_reads_it(
     asked = np.full((queries, 4), 1e150 if cell > 0 else 0)  # so that the gap itself is harmless
     with pytest.raises(ValueError, match=f"train has .*{fault}.* in row 100, column 2"):
         weighted_knn(table, range(101), asked, k, distance=distance)
+
+
+def test_a_distance_of_ones_own_sorts_only_the_likely_rows(spy):
+    selections, table = spy(knn_search.index, "keep_smallest"), RANDOM.normal(size=(900, 3))
+    build_index(table, lambda train, queries: squared_distances(train, queries)).search(table, 3)
+    assert sum(len(arguments[0]) for arguments in selections) > 850
+
+
+def test_the_tensor_imports_no_file_reader(python):
+    assert (
+        python("""
+        import sys
+        from knn_study import accuracy_tensor
+        print([name for name in ("chardet", "clevercsv", "python_calamine") if name in sys.modules])
+    """)
+        == "[]"
+    )
 
 
 def test_a_group_of_queries_skips_the_columns_where_all_sit_at_the_centre():

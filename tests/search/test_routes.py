@@ -26,6 +26,7 @@ from knn_search.neighbour_lists import NeighbourLists
 from knn_search.one_pass import search_once
 from knn_search.routes import use_compiled
 from knn_search.scan import Scan, scan_stack
+from knn_search.selection import keep_smallest
 from knn_search.shortlist import Shortlist
 from knn_search.tree import build_tree
 from knn_study.model.scaling import SCALERS
@@ -105,6 +106,15 @@ def test_a_table_that_is_searched_in_pieces_gives_the_plain_answer(monkeypatch, 
     for totals, rows in scanned, walked, search_once(train, queries, 20, 2, absolute):
         found = totals**2 if absolute else totals, rows
         assert np.array_equal(found, plain_search(formula(train, queries), 20))
+
+
+@settings(max_examples=200)
+@given(st.integers(1, 3000), st.sampled_from([1, 3, 1000, 10**9]), st.integers(0, 2**32), st.data())
+def test_selecting_gives_what_sorting_gives(count, values, seed, data):
+    k = data.draw(st.integers(1, min(count, 9)) | st.integers(1, count))
+    squared = np.random.default_rng(seed).integers(values, size=(4, count)).astype(float)
+    squared[squared == 2] = np.inf
+    assert np.array_equal(keep_smallest(squared, k), plain_search(squared, k))
 
 
 def test_a_tree_of_ever_larger_values_stays_shallow_enough():

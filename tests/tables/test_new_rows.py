@@ -95,6 +95,11 @@ def test_what_is_new_but_ordinary_is_said(read, change, remark):
     assert pd.Series(read(**change).attrs["notes"]).str.contains(remark).sum() == 1
 
 
+def test_what_only_python_takes_for_a_number_is_refused(read):
+    with pytest.raises(ValueError, match="row 3, column 'rate': '0_1' is not a number"):
+        read(rate=["0.1", "0_1", "0.1", "0.1"])
+
+
 def test_dates_booleans_and_codes_follow_the_table(read):
     rows = read(seen="03/01/2024", paid=[1, 0, "yes", "false"], mass=[4, 5, -9999, "-"])
     assert set(rows["seen"].dt.month) == {1}
