@@ -12,7 +12,7 @@ from PIL import Image
 
 from knn_study.model.algorithms import USUAL
 from knn_study.model.scaling import SCALERS
-from knn_study.notebook.output import PAGE_HTML, png
+from knn_study.notebook.output import PAGE_HTML, WIDGET_VIEW, png
 from knn_study.notebook.plots.geometry import SURFACE_ALPHA, bare_plane, surface, surfaces
 from knn_study.notebook.plots.style import class_colours
 
@@ -44,7 +44,7 @@ def explore(X: pd.DataFrame, y: Any) -> None:
     redraw()
     box = widgets.VBox([k, algorithm, scaler, picture])
     view = {"version_major": 2, "version_minor": 0, "model_id": box.model_id}
-    bundle = {"application/vnd.jupyter.widget-view+json": view, "text/plain": ADVICE}
+    bundle = {WIDGET_VIEW: view, "text/plain": ADVICE}
     display(bundle, metadata={PAGE_HTML: as_html(X, y)}, raw=True)
 
 

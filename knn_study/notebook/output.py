@@ -17,6 +17,7 @@ from knn_study.results import Results
 from knn_study.tables.writer import write_csv
 
 NO_MATH = '<div class="tex2jax_ignore mathjax_ignore">{}</div>'
+WIDGET_VIEW = "application/vnd.jupyter.widget-view+json"
 PAGE_HTML = "page_html"  # output metadata: what a page shows in the output's place
 UNSUPPORTED = "This run does not show:"
 

@@ -15,12 +15,16 @@ from nbclient import NotebookClient
 from nbformat import NotebookNode
 from tqdm import tqdm
 
+from knn_study.notebook.output import WIDGET_VIEW
+
 
 class _Client(NotebookClient):
     bar: tqdm
 
     def output(self, outs: Any, msg: Any, display_id: Any, cell_index: int) -> Any:
         """Progress inside a cell goes to our bar. Warnings name folders, so no stderr is kept."""
+        # A widget ends with its kernel, and its random id would change the file at every run.
+        msg["content"].get("data", {}).pop(WIDGET_VIEW, None)
         if msg["msg_type"] != "stream" or msg["content"]["name"] != "stderr":
             return super().output(outs, msg, display_id, cell_index)
         for done in re.findall(r"\| (\d+/\d+) \[", msg["content"]["text"])[-1:]:

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import knn_helpers as knn
 from knn_inputs import as_count, choose
-from knn_study.model.algorithms import USUAL, Algorithm
+from knn_study.model.algorithms import USUAL, Algorithm, LocalLinear
 from knn_study.model.scaling import SCALERS, ColumnScaler, Scaler
 
 
@@ -54,6 +54,16 @@ class Grid:
     @property
     def axes(self) -> dict[str, list[Any]]:
         return {"k": self.ks, "scaler": list(self.scalers), "algorithm": list(self.algorithms)}
+
+    @property
+    def has_callers_functions(self) -> bool:
+        """Those may refit one shared object, so two threads must not call them at once."""
+        own_scalers = (not isinstance(scaler, ColumnScaler) for scaler in self.scalers.values())
+        own_algorithms = (
+            algorithm.weigh is None and not isinstance(algorithm, LocalLinear)
+            for algorithm in self.algorithms.values()
+        )
+        return any(own_scalers) or any(own_algorithms)
 
     def up_to(self, largest_k: int) -> "Grid":
         return replace(self, ks=[k for k in self.ks if k <= largest_k])

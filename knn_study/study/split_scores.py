@@ -69,7 +69,8 @@ def plan_work(problem: Problem, grid: Grid, count: int, tested: float) -> Plan:
     large = rows * tested * (columns + 8) > LARGE_SPLIT * (LISTS_SPEED_UP if length else 1)
     workers = None
     if local:
-        workers = 1 if large or job.numpy_seconds < THREADED_SECONDS else cores()
+        short = job.numpy_seconds < THREADED_SECONDS
+        workers = 1 if large or short or grid.has_callers_functions else cores()
     threads = 0 if workers == 1 else 1
     return Plan(compiled, length, workers, threads, job.numpy_seconds >= PROGRESS_SECONDS)
 

@@ -117,7 +117,27 @@ def test_selecting_gives_what_sorting_gives(count, values, seed, data):
     assert np.array_equal(keep_smallest(squared, k), plain_search(squared, k))
 
 
-def test_a_tree_of_ever_larger_values_stays_shallow_enough():
+@pytest.mark.parametrize("absolute", [False, True])
+@pytest.mark.parametrize(("query", "row"), [(0, 0.51), (0.49, 1), (0.49, 0.51)])
+def test_the_nearest_row_is_found_though_rounding_moves_it_away(monkeypatch, absolute, query, row):
+    monkeypatch.setattr(scan, "choose_grid", lambda train, absolute: (np.zeros(100), 1.0))
+    train, queries = np.zeros((40, 100)), np.full((1, 100), float(query))
+    train[:, 0] = 60 if absolute else 7  # a little farther, and nearer on the grid
+    train[-1] = row
+    totals, rows = np.empty((1, 1)), np.empty((1, 1), np.intp)
+    Scan(train, 1, absolute).search(queries, totals, rows, 1)
+    assert rows.item() == 39
+
+
+def test_one_pass_settles_totals_that_differ_only_by_rounding():
+    random = np.random.default_rng(0)
+    train = random.permuted(np.tile(random.random(9), (3000, 1)), axis=1)
+    queries = np.repeat(random.random((40, 1)), 9, axis=1)
+    expected = plain_search(squared_distances(train, queries), 5)
+    assert np.array_equal(search_once(train, queries, 5, 1, False), expected)
+
+
+def test_a_very_lopsided_tree_gives_the_plain_answer():
     train = 1.006 ** np.arange(-50_000.0, 50_000)[:, None]
     found = np.empty((100, 3)), np.empty((100, 3), np.intp)
     build_tree(train, 2, 1).search(train[::1000].copy(), *found, 1)

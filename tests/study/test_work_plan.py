@@ -5,6 +5,8 @@ from functools import partial
 import joblib
 import numpy as np
 import pytest
+from sklearn.neighbors import KNeighborsClassifier
+from sklearn.preprocessing import StandardScaler
 
 from knn_helpers import knn, weighted_knn
 from knn_search import Index, routes
@@ -77,6 +79,21 @@ def test_the_helpers_algorithms_share_one_search_across_k(spy, algorithm):
     searches = spy(Index, "search")
     accuracy_tensor(*IRIS, [0.7], range(1, 20), ["none"], [algorithm], repeats=1)
     assert len(searches) == 1
+
+
+def test_a_callers_functions_may_share_one_scikit_learn_object():
+    scaler, model = StandardScaler(), KNeighborsClassifier()
+
+    def shared(train, test):
+        return scaler.fit_transform(train), scaler.transform(test)
+
+    def refitted(train, targets, queries, k):
+        return model.fit(train, targets).predict(queries)
+
+    for own in ({"scalers": [shared]}, {"algorithms": [refitted]}):
+        found = accuracy_tensor(*WINEQUALITY, ks=[5], repeats=3, **own)
+        with joblib.parallel_config(n_jobs=1):
+            assert found.identical(accuracy_tensor(*WINEQUALITY, ks=[5], repeats=3, **own))
 
 
 def test_max_test_rows_scores_a_sample_of_the_test_rows():
