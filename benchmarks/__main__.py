@@ -19,6 +19,7 @@ SUITES: dict[str, Callable[[], Iterator[Result]]] = {
     "shapes": lambda: search.run("shapes"),
     "classifiers": models.classifiers,
     "estimators": models.estimators,
+    "options": models.options,
     "tensor": study.tensor,
     "recommend": study.recommending,
     "weights": models.attribute_weights,

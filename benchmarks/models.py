@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 from numpy import ndarray
+from scipy.spatial.distance import cdist
 from sklearn.datasets import load_breast_cancer, load_digits, make_classification
 from sklearn.neighbors import (
     KNeighborsClassifier,
@@ -63,6 +64,36 @@ def classifiers() -> Iterator[Result]:
                 peer: partial(fit_predict, model, X, y, queries) for peer, model in models.items()
             }
             yield race(f"{knn.__name__}, {name}", partial(knn, X, y, queries, 7), peers)
+
+
+def chebyshev(train: ndarray, queries: ndarray) -> ndarray:
+    return cdist(queries, train, "chebyshev") ** 2
+
+
+def options() -> Iterator[Result]:
+    for name in ("glass", "page-blocks", "splice"):
+        table, labels = public_table(name)
+        train, test = split_rows(labels)
+        X, queries = standardize(table[train], table[test])
+        job = X, labels[train], queries
+        pairs: dict[str, tuple[Any, dict[str, Any]]] = {
+            "cosine": (KNNClassifier(7, distance="cosine"), {"metric": "cosine"}),
+            "Chebyshev of one's own": (KNNClassifier(7, distance=chebyshev), {"p": np.inf}),
+            "1/d": (KNNClassifier(7, algorithm="inverse"), {"weights": "distance"}),
+            "every row votes": (
+                KNNClassifier(None, algorithm="inverse"),
+                {"weights": "distance", "n_neighbors": len(X)},
+            ),
+        }
+        for option, (ours, theirs) in pairs.items():
+            models = their_models(KNeighborsClassifier, X.shape[1])
+            peers = {
+                peer: partial(fit_predict, model.set_params(**theirs), *job)
+                for peer, model in models.items()
+                if option != "cosine" or model.algorithm == "brute"
+            }
+            shape = f"{len(table):,} × {X.shape[1]}"
+            yield race(f"{option}, {name}, {shape}", partial(fit_predict, ours, *job), peers)
 
 
 def estimators() -> Iterator[Result]:

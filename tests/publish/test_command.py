@@ -223,5 +223,5 @@ def test_progress_inside_a_cell_reaches_the_bar_and_not_the_notebook(tmp_path, c
 
 def test_a_widgets_random_id_is_not_kept(tmp_path):
     cell = nbformat.v4.new_code_cell("import ipywidgets; ipywidgets.IntSlider(3)")
-    (output,) = execute(nbformat.v4.new_notebook(cells=[cell]), tmp_path).cells[0].outputs
+    (output,) = report.execute(nbformat.v4.new_notebook(cells=[cell]), tmp_path).cells[0].outputs
     assert output.data == {"text/plain": "IntSlider(value=3)"}
