@@ -1,6 +1,6 @@
 """The classifiers, the estimators and the attribute weights against scikit-learn's."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
@@ -18,6 +18,7 @@ from benchmarks.harness import Result, blobs, race
 from benchmarks.study import inverse_square
 from benchmarks.tables import public_table
 from knn_helpers import classical_knn, weighted_knn
+from knn_search.batches import one_blas_thread
 from knn_study import (
     KNNClassifier,
     KNNRegressor,
@@ -112,6 +113,11 @@ def estimators() -> Iterator[Result]:
             yield race(f"{job}, one query", partial(ours.predict, queries[:1]), peers)
 
 
+def on_one_thread(work: Callable[[], object]) -> None:
+    with one_blas_thread():
+        work()
+
+
 def attribute_weights() -> Iterator[Result]:
     """Tables that played no part in choosing the method's constants, with 20 columns of noise."""
     tables = {
@@ -138,7 +144,8 @@ def attribute_weights() -> Iterator[Result]:
                 ]
             )
         note = "accuracy {:.1%}, NCA {:.1%}, plain {:.1%}".format(*np.mean(scores, axis=0))
-        peer = {"NCA": partial(nca.fit, points, known)}
+        fit = partial(nca.fit, points, known)
+        peer = {"NCA": fit, "NCA, one thread": partial(on_one_thread, fit)}
         yield race(
             f"{name}, {len(train):,} rows",
             partial(learn_attribute_weights, points, known),

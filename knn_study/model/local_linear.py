@@ -47,17 +47,19 @@ def every_plane(
 ) -> ndarray:
     """`plane_weights` for the neighbours that an index found: ridges x queries x k."""
     squared, rows = found
-    columns = widest_columns(index.train)
+    points, columns = index.train, widest_columns(index.train)
+    if len(columns) < points.shape[1]:
+        if rows.size < len(points):  # a few queries need not copy the whole table
+            points, rows = points[rows.ravel()], np.arange(rows.size).reshape(rows.shape)
+        points, queries = points.take(columns, axis=1), queries.take(columns, axis=1)
     shares = np.empty((len(ridges), *rows.shape))
 
     def fit(part: slice) -> None:
-        offsets = index.train.take(rows[part], axis=0)
+        offsets = points.take(rows[part], axis=0)
         offsets -= queries[part, None]
-        if len(columns) < offsets.shape[2]:
-            offsets = offsets.take(columns, axis=2)
         shares[:, part] = plane_weights(offsets, squared[part], ridges)
 
-    parts = slices(len(rows), CACHE_CELLS / (rows.shape[1] * index.train.shape[1]))
+    parts = slices(len(rows), CACHE_CELLS / (rows.shape[1] * len(columns)))
     with one_blas_thread():
         run_all(fit, parts, 1 if len(parts) == 1 else index.threads or cores())
     return shares
