@@ -128,3 +128,10 @@ def test_class_weights_multiply_the_votes(class_weight, shares):
         [[1], [2], [3], [4], [9]], list("aaaba")
     )
     assert model.predict([[0]]) == "b" and np.allclose(model.predict_proba([[0]]), shares)
+
+
+def test_on_a_wide_table_one_query_gets_the_answer_that_it_has_in_a_batch():
+    table = np.random.default_rng(0).normal(size=(300, 50)) * np.linspace(1, 2, 50)
+    model = KNNRegressor(40, algorithm="local_linear").fit(table[30:], table[30:, -1])
+    alone = [model.predict(row[None]).item() for row in table[:30]]
+    assert alone == model.predict(table[:30]).tolist()
