@@ -56,14 +56,17 @@ class Grid:
         return {"k": self.ks, "scaler": list(self.scalers), "algorithm": list(self.algorithms)}
 
     @property
+    def scales_by_column(self) -> bool:
+        return all(isinstance(scaler, ColumnScaler) for scaler in self.scalers.values())
+
+    @property
     def has_callers_functions(self) -> bool:
         """Those may refit one shared object, so two threads must not call them at once."""
-        own_scalers = (not isinstance(scaler, ColumnScaler) for scaler in self.scalers.values())
         own_algorithms = (
             algorithm.weigh is None and not isinstance(algorithm, LocalLinear)
             for algorithm in self.algorithms.values()
         )
-        return any(own_scalers) or any(own_algorithms)
+        return not self.scales_by_column or any(own_algorithms)
 
     def up_to(self, largest_k: int) -> "Grid":
         return replace(self, ks=[k for k in self.ks if k <= largest_k])

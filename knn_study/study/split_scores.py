@@ -146,8 +146,7 @@ def _neighbour_lists(problem: Problem, grid: Grid, length: int) -> Lists:
 
 
 def _stackable(problem: Problem, grid: Grid) -> bool:
-    by_column = all(isinstance(scaler, ColumnScaler) for scaler in grid.scalers.values())
-    return by_column and problem.features.plain
+    return grid.scales_by_column and problem.features.plain
 
 
 def _batches(problem: Problem, splits: Iterable[Split], grid: Grid) -> Iterator[list[Split]]:

@@ -14,7 +14,6 @@ from numpy import ndarray
 from scipy.spatial import Voronoi
 
 import knn_helpers as knn
-from knn_search.tree import ROOT
 from knn_study.model.algorithms import USUAL, named_algorithms
 from knn_study.model.scaling import SCALERS
 from knn_study.notebook.plots.style import (
@@ -226,6 +225,8 @@ def regression(
 
 def kd_cells(tree: Any, query: Any, k: int, title: str) -> Figure:
     """The cells of a two-column tree over the unit square, and those that one query examines."""
+    from knn_search.tree import ROOT  # loads numba, which no other figure needs
+
     figure, (axes,) = panels(title, 1, 1, 6.2, 7)
     query = np.asarray(query, float)
     cells, uncut = {ROOT: np.array([[0.0, 0], [1, 1]])}, [ROOT]
