@@ -11,6 +11,7 @@ from pathlib import Path
 import nbformat
 import pandas as pd
 import pytest
+from tqdm import tqdm
 
 from knn_study import cli, load_dataset
 from knn_study.publish import report
@@ -214,11 +215,12 @@ def test_a_full_disk_gives_one_line_and_leaves_nothing(tmp_path):
     assert "Traceback" not in done.stderr and not list(tmp_path.glob("report/*"))
 
 
-def test_progress_inside_a_cell_reaches_the_bar_and_not_the_notebook(tmp_path, capsys):
-    source = "from tqdm import trange\nimport time\nfor _ in trange(3): time.sleep(0.4)"
+def test_progress_inside_a_cell_reaches_the_bar_and_not_the_notebook(tmp_path, spy):
+    source = "from tqdm import trange\nfor _ in trange(3, mininterval=0): pass"
     notebook = nbformat.v4.new_notebook(cells=[nbformat.v4.new_code_cell(source)])
+    told = spy(tqdm, "set_postfix_str")
     assert not report.execute(notebook, tmp_path).cells[0].outputs
-    assert re.search(r"split [12]/3", capsys.readouterr().err)
+    assert "split 3/3" in [text for _, text in told]
 
 
 def test_a_widgets_random_id_is_not_kept(tmp_path):
