@@ -1,7 +1,8 @@
 """k nearest neighbours in three steps: find the neighbours, weigh them, combine their targets.
 
-Edit any step, and the whole study follows. The shortcuts in knn_search give these functions'
-very answers, and each stands aside once a function that it relies on has changed.
+`knn`, near the end, is the whole algorithm. Edit it or any step, restart Python, and the whole
+study follows. The two lines that start with @ add the chores: checking the input, working in
+batches, and taking a faster route to the same answer while the code is unchanged.
 """
 
 from collections.abc import Callable
@@ -11,9 +12,10 @@ import numpy as np
 from numpy import ndarray
 
 import knn_inputs as inputs
-from knn_search import Index, Neighbourhoods
+from knn_search import chores, rounding
 
-Distance = str | Callable[[ndarray, ndarray], ndarray]
+Formula = Callable[[ndarray, ndarray], ndarray]
+Distance = str | Formula
 Weigh = Callable[[ndarray], ndarray]
 Combine = Callable[[ndarray, ndarray], Any]
 
@@ -37,16 +39,18 @@ def squared_manhattan(train: ndarray, queries: ndarray) -> ndarray:
 
 
 def squared_cosine(train: ndarray, queries: ndarray) -> ndarray:
-    """Cosine: 1 - cos(angle), which is half the squared line between the two directions."""
-    return (squared_distances(directions(train), directions(queries)) / 2) ** 2
+    """Cosine: 1 - cos(angle), which is half the squared line between rows of length 1."""
+    return (squared_distances(rounding.unit_rows(train), rounding.unit_rows(queries)) / 2) ** 2
 
 
-def directions(table: ndarray) -> ndarray:
-    """Each row at length 1. Rows of zeros get an axis of their own, at right angles to the rest."""
-    table = np.column_stack([table, ~table.any(axis=1)])
-    table = table / np.abs(table).max(axis=1, keepdims=True)  # parallel rows now match exactly
-    lengths = np.sqrt(squared_distances(np.zeros((1, table.shape[1])), table))
-    return (table / lengths).round(15)  # a smaller part could vanish when squared twice
+def distance_formula(distance: Distance) -> Formula:
+    """One of the formulas above, by its name, or a function of your own."""
+    by_name = {
+        "euclidean": squared_distances,
+        "manhattan": squared_manhattan,
+        "cosine": squared_cosine,
+    }
+    return inputs.choose(distance, by_name, "distance")
 
 
 def plain_search(squared: ndarray, k: int) -> tuple[ndarray, ndarray]:
@@ -55,22 +59,13 @@ def plain_search(squared: ndarray, k: int) -> tuple[ndarray, ndarray]:
     return np.take_along_axis(squared, rows, axis=1), rows
 
 
-def build_index(train: ndarray, distance: Distance = "euclidean") -> Index:
-    """Prepare to run `plain_search`, or a shortcut to its answer, in little memory."""
-    by_name = {
-        "euclidean": squared_distances,
-        "manhattan": squared_manhattan,
-        "cosine": squared_cosine,
-    }
-    return Index(train, inputs.choose(distance, by_name, "distance"), plain_search)
-
-
+@chores.around_nearest
 def nearest(
     train: Any, queries: Any, k: int, distance: Distance = "euclidean"
 ) -> tuple[ndarray, ndarray]:
     """Return (squared distances, training rows), each queries x k, nearest first."""
-    train, queries = inputs.as_searchable(train, queries)
-    return build_index(train, distance).search(queries, inputs.as_k(k, len(train)))
+    formula = distance_formula(distance)
+    return plain_search(formula(train, queries), k)
 
 
 # 2. Weigh them
@@ -98,7 +93,7 @@ def weigh_neighbours(squared: ndarray, weigh: Weigh) -> ndarray:
     exact = squared == 0
     matched = (exact & ~np.isfinite(weights)).any(axis=1)
     weights[matched] = exact[matched]
-    return inputs.as_weights(weights)
+    return rounding.usable_weights(weights)
 
 
 # 3. Combine their targets. Each argument has one row a query and one column a neighbour.
@@ -106,10 +101,11 @@ def weigh_neighbours(squared: ndarray, weigh: Weigh) -> ndarray:
 
 def tally(labels: ndarray, weights: ndarray) -> tuple[ndarray, ndarray]:
     """Return (the labels in sorted order, and for each query their total weights)."""
-    classes, codes = inputs.encode(labels)
-    cells = np.arange(len(labels))[:, None] * len(classes) + codes  # one for each query and label
-    totals = np.bincount(cells.ravel(), weights.ravel(), minlength=len(labels) * len(classes))
-    return classes, totals.reshape(len(labels), len(classes))
+    classes, codes = inputs.encode(labels)  # a label's code is its place among the classes
+    totals = np.zeros((len(labels), len(classes)))
+    queries = np.arange(len(labels))[:, None]
+    np.add.at(totals, (queries, codes), weights)  # each neighbour adds its weight to its label
+    return classes, totals
 
 
 def vote(labels: ndarray, weights: ndarray) -> ndarray:
@@ -127,9 +123,8 @@ def vote_nearest(labels: ndarray, weights: ndarray) -> ndarray:
 
 def average(values: ndarray, weights: ndarray) -> ndarray:
     """Regression: the weighted mean, Σwy / Σw."""
-    weights = weights / weights.max(axis=1, keepdims=True)  # so that no product overflows
     mean = (weights * values).sum(axis=1) / weights.sum(axis=1)
-    return mean.clip(values.min(axis=1), values.max(axis=1))  # rounding may overshoot
+    return rounding.without_overshoot(mean, values)
 
 
 def most_frequent(labels: Any) -> Any:
@@ -141,21 +136,18 @@ def most_frequent(labels: Any) -> Any:
 # The algorithms
 
 
+@chores.around_knn
 def knn(
-    train: Any, targets: Any, queries: Any, k: int | None,
+    train: Any, targets: Any, queries: Any, k: Any,
     weigh: Weigh, combine: Combine = vote, distance: Distance = "euclidean",
 ) -> ndarray:
     """Predict each query from the targets of its k nearest training rows, or of all if k is None.
 
     `train` and `queries` are tables of numbers, and `targets` has one entry a training row.
     """
-    train, queries = inputs.as_searchable(train, queries)
-    batches = Neighbourhoods(build_index(train, distance), targets, queries, k, weigh, combine)
-    predictions = []
-    for squared, labels in batches:  # 1. find
-        weights = weigh_neighbours(squared, weigh)  # 2. weigh
-        predictions.append(combine(labels, weights))  # 3. combine
-    return batches.join(predictions)
+    squared, rows = nearest(train, queries, k, distance)  # 1. find
+    weights = weigh_neighbours(squared, weigh)            # 2. weigh
+    return combine(targets[rows], weights)                # 3. combine
 
 
 def classical_knn(

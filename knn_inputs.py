@@ -19,7 +19,7 @@ def as_pandas(table: Any) -> Any:
     return table.to_pandas() if is_arrow and hasattr(type(table), "to_pandas") else table
 
 
-def as_table(table: Any, name: str, check: bool = True) -> ndarray:
+def as_table(table: Any, name: str, check: bool = True, missing_allowed: bool = False) -> ndarray:
     """A C-ordered float64 table of finite numbers. Errors count rows and columns from 0."""
     table = as_pandas(table)
     try:
@@ -39,8 +39,12 @@ def as_table(table: Any, name: str, check: bool = True) -> ndarray:
         numbers = np.ascontiguousarray(cells, dtype=np.float64)
     except (TypeError, ValueError):
         numbers = np.vectorize(_number_or_nan, otypes=[float])(cells)
+    checked = numbers
+    if missing_allowed and (missing := np.isnan(numbers)).any():
+        missing[missing] = cells.dtype.kind == "f" or list(map(_is_missing, cells[missing]))
+        checked = np.where(missing, 0, numbers)
     if check:
-        check_values(numbers, name, cells, getattr(table, "columns", None))
+        check_values(checked, name, cells, getattr(table, "columns", None))
     return numbers
 
 
@@ -157,16 +161,6 @@ def _has_gaps(values: ndarray) -> bool:
     return values.dtype.kind not in "iubUS" and bool((values != values).any())
 
 
-def as_weights(weights: ndarray) -> ndarray:
-    """Refuse weights from which no answer can come."""
-    lowest = weights.min()
-    if not (np.isfinite(lowest) and np.isfinite(weights.max())):
-        raise ValueError("the weighting gave NaN or infinity to a row that is no exact match")
-    if lowest <= 0 and not (weights[:, 0].all() or weights.any(axis=1).all()):
-        raise ValueError("the weighting gave 0 to every neighbour of a query; make it wider")
-    return weights
-
-
 def as_numbers(targets: ndarray) -> ndarray:
     return as_table(targets[:, None], "a numeric target")[:, 0]
 
@@ -174,9 +168,6 @@ def as_numbers(targets: ndarray) -> ndarray:
 def encode(labels: ndarray) -> tuple[ndarray, ndarray]:
     """Return (sorted classes, codes), such that `classes[codes]` equals `labels`."""
     labels = np.asarray(labels)
-    if labels.ndim == 2 and len(labels) > 1 and labels.strides[0] == 0:  # one row, repeated
-        classes, codes = encode(labels[0])
-        return classes, np.broadcast_to(codes, labels.shape)
     if labels.dtype == np.intp and labels.min() >= 0 and labels.max() <= labels.size + 100:
         used = np.bincount(labels.ravel()) > 0  # counting is quicker than sorting
         return np.flatnonzero(used), labels if used.all() else (used.cumsum() - 1)[labels]
@@ -191,6 +182,16 @@ def encode(labels: ndarray) -> tuple[ndarray, ndarray]:
     code_of = {label: code for code, label in enumerate(ordered)}
     codes = np.fromiter(map(code_of.__getitem__, labels.flat), np.intp, labels.size)
     return np.fromiter(ordered, object), codes.reshape(labels.shape)
+
+
+def codes_of(answers: Any, classes: ndarray, count: int) -> ndarray:
+    """An algorithm's labels, checked, as their places among the classes."""
+    answers = as_targets(answers, count, "predictions")
+    code_of = {label: code for code, label in enumerate(classes.tolist())}
+    try:
+        return np.array([code_of[answer] for answer in answers.tolist()])
+    except KeyError as unknown:
+        raise ValueError(f"an algorithm predicted {unknown}, which is not a class") from None
 
 
 def like(targets: Any, predictions: ndarray) -> Any:

@@ -14,9 +14,11 @@ from benchmarks.harness import markdown, seconds
 from benchmarks.peers import forest, tuned_knn
 from benchmarks.tables import DEVELOPMENT, SET_ASIDE, accuracy_table
 from knn_study import recommend
+from knn_study.model.scaling import SCALERS
 from knn_study.numbers import written
-from knn_study.study.choice import STEPS, Choice, Menu
-from knn_study.study.recommendation import ALGORITHMS, DISTANCES, KS, SCALERS
+from knn_study.study.choice import STEPS, Choice
+from knn_study.study.grid import Grid
+from knn_study.study.recommend import ALGORITHMS, DISTANCES, KS
 
 SPLITS = 5
 
@@ -48,14 +50,11 @@ def _split(name: str, seed: int) -> dict[str, float]:
     else:
         found |= {"Brier": brier(best.model), "tuned Brier": brier(tuned)}
 
-    problem, menu = best.problem, Menu.of(KS, SCALERS, ALGORITHMS, DISTANCES, True)
-    choice = Choice(problem.training, best.apart, problem.measure, menu, best.seed)
-    recipe = choice.make()
+    choice = Choice(best.data, Grid.of(KS, SCALERS, ALGORITHMS, DISTANCES, True), best.model.seed)
+    recipe, values = choice.recipe, best.model.values(asked)
     for step in STEPS:
         recipe = choice.after_step.get(step, recipe)
-        placed = choice.placed(recipe)
-        points = placed.points(problem.features.new_rows(asked))
-        found[step] = error(placed.predictor(recipe).predict(points))
+        found[step] = error(choice.model(recipe).labels(values))
     return found
 
 

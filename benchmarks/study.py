@@ -18,10 +18,11 @@ from benchmarks.search import peers
 from benchmarks.tables import public_table
 from knn_search.batches import cores
 from knn_study import accuracy_tensor, load_dataset, recommend, split_rows
-from knn_study.model.algorithms import USUAL
-from knn_study.study import recommendation
+from knn_study.model.dataset import Dataset
+from knn_study.model.method import USUAL
 from knn_study.study.budget import plan
-from knn_study.study.problem import Problem
+from knn_study.study.recommend import KS as EVERY_K
+from knn_study.study.recommend import outer_splits
 from knn_study.study.tensor import KS, PROPORTIONS
 
 
@@ -77,13 +78,13 @@ def tensor() -> Iterator[Result]:
 
 def nested_grid_search(X: ndarray, y: ndarray) -> float:
     """The same settings on the same outer splits, with copies together, and no plain figure."""
-    problem = Problem.of(X, y).with_duplicates("together")
-    outer = recommendation.outer_splits(problem, plan(*X.shape).outer_splits, 0, None)
-    copies = problem.apart.groups
+    data = Dataset.of(X, y).with_duplicates("together")
+    outer = outer_splits(data, plan(*X.shape).outer_splits, 0, None)
+    copies = data.groups
     model = Pipeline([("scale", "passthrough"), ("knn", KNeighborsClassifier())])
     grid = {
         "scale": ["passthrough", MinMaxScaler(), StandardScaler()],
-        "knn__n_neighbors": recommendation.KS,
+        "knn__n_neighbors": EVERY_K,
         "knn__weights": ["uniform", inverse_square],
     }
     search = GridSearchCV(model, grid, cv=GroupKFold(3), n_jobs=-1)

@@ -9,6 +9,7 @@ from operator import length_hint
 from typing import Any, TypeVar
 
 Piece = TypeVar("Piece")
+Result = TypeVar("Result")
 
 MEMORY_CELLS = 2**21  # in one working array: 16 MB
 CACHE_CELLS = 2**17  # in an array that is passed over many times, so should fit a core's cache
@@ -56,8 +57,23 @@ def one_blas_thread() -> Iterator[None]:
                 blas.limit.restore_original_limits()
 
 
+_thread = threading.local()
+
+
+@contextmanager
+def one_core() -> Iterator[None]:
+    """For one of several workers, which between them already use every core."""
+    before, _thread.is_worker = getattr(_thread, "is_worker", False), True
+    try:
+        yield
+    finally:
+        _thread.is_worker = before
+
+
 def cores() -> int:
     """The cores to use: the least of what the machine, joblib and threadpoolctl allow."""
+    if getattr(_thread, "is_worker", False):
+        return 1
     import joblib
 
     cap = os.environ.get("OMP_NUM_THREADS", "")
@@ -97,7 +113,8 @@ def run_all(work: Callable[[Piece], object], pieces: Iterable[Piece], threads: i
                     piece = next(waiting, None)
                 if piece is None:
                     return
-                work(piece)
+                with one_core():
+                    work(piece)
         except BaseException as error:  # Ctrl-C too: the other threads must hear of it
             errors.append(error)
 
@@ -109,3 +126,15 @@ def run_all(work: Callable[[Piece], object], pieces: Iterable[Piece], threads: i
         helper.join()
     if errors:
         raise errors[0]
+
+
+def map_all(work: Callable[[Piece], Result], pieces: Iterable[Piece], threads: int) -> list[Result]:
+    """`run_all`, with the results in the order of the pieces."""
+    results: dict[int, Result] = {}
+
+    def keep(numbered: tuple[int, Piece]) -> None:
+        place, piece = numbered
+        results[place] = work(piece)
+
+    run_all(keep, enumerate(pieces), min(threads, length_hint(pieces, threads)))
+    return [results[place] for place in range(len(results))]

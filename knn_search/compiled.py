@@ -15,6 +15,8 @@ import numpy as np
 from numba.core.caching import FunctionCache
 from numpy import ndarray
 
+CACHED_ROWS = 1024  # whose sums stay in the cache while the columns pass
+
 # A helper allocates nothing, so it can do without the atomic reference counting on its arguments.
 inline = partial(numba.njit, forceinline=True, error_model="numpy", _nrt=False)
 
@@ -107,6 +109,23 @@ def measure_all(columns: ndarray, queries: ndarray, absolute: bool) -> ndarray:
             for row in range(columns.shape[1]):
                 totals[query, row] += term(here - columns[column, row], absolute)
     return totals
+
+
+@kernel()
+def add_mismatches(columns: ndarray, queries: ndarray, costs: ndarray, totals: ndarray) -> None:
+    """Add what the categories' 0/1 columns would, in their order, so that the bits are the same.
+
+    Two different codes differ in two columns. The code -1 has no column, so differs in one.
+    """
+    for start in range(0, columns.shape[1], CACHED_ROWS):
+        for query in range(len(queries)):
+            sums = totals[query, start : start + CACHED_ROWS]
+            for column in range(len(columns)):
+                code, codes = queries[query, column], columns[column, start : start + CACHED_ROWS]
+                first = costs[column]
+                second = first if code >= 0 else 0.0
+                for row in range(len(sums)):
+                    sums[row] = sums[row] + first + second if codes[row] != code else sums[row]
 
 
 @inline()

@@ -10,11 +10,13 @@ from typing import NamedTuple
 import numpy as np
 from numpy import ndarray
 
+from knn_search.rounding import unit_rows
+
 
 class Metric(NamedTuple):
     absolute: bool  # the total adds absolute gaps, not squared ones
     to_squared: Callable[[ndarray], ndarray]  # from the total to the squared distance
-    points_from: str | None = None  # the helper's function that maps rows to points first
+    to_points: Callable[[ndarray], ndarray] | None = None  # what is done to the rows first
 
 
 def _square(totals: ndarray) -> ndarray:
@@ -28,5 +30,5 @@ EUCLIDEAN = Metric(False, np.asarray)
 METRICS = {
     "squared_distances": EUCLIDEAN,
     "squared_manhattan": Metric(True, _square),
-    "squared_cosine": Metric(False, lambda total: (total / 2) ** 2, "directions"),
+    "squared_cosine": Metric(False, lambda total: (total / 2) ** 2, unit_rows),
 }

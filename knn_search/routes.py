@@ -84,7 +84,7 @@ def warm_up() -> None:
 
 
 def in_one_pass(
-    train: ndarray, queries: ndarray, k: int, threads: int, absolute: bool
+    train: ndarray, queries: ndarray, k: int, absolute: bool
 ) -> tuple[ndarray, ndarray] | None:
     """Search a large table with nothing built, or return None if building would pay."""
     job = Job(len(train), len(queries), train.shape[1], k, absolute)
@@ -93,7 +93,7 @@ def in_one_pass(
     from knn_search.one_pass import search_once
 
     use_compiled()
-    return search_once(_writable(train), _writable(queries), k, threads or cores(), absolute)
+    return search_once(_writable(train), _writable(queries), k, cores(), absolute)
 
 
 class Routes:
@@ -109,13 +109,13 @@ class Routes:
     def _shortlist(self) -> Shortlist:
         return Shortlist(self.stack)
 
-    def prepare(self, k: int, threads: int) -> None:
+    def prepare(self, k: int) -> None:
         _, count, columns = self.stack.shape
         job = Job(count, count if count >= PREPARED_ROWS else 0, columns, k, self.absolute)
         if job.wants_compiled:
-            self._build(self.stack[0], min(k, count), threads)
+            self._build(self.stack[0], min(k, count))
 
-    def search(self, queries: ndarray, k: int, threads: int = 0) -> tuple[ndarray, ndarray] | None:
+    def search(self, queries: ndarray, k: int) -> tuple[ndarray, ndarray] | None:
         """Return (totals, rows), or None if no route would beat the plain search."""
         tables, count, columns = self.stack.shape
         job = Job(count, tables * queries.shape[1], columns, k, self.absolute)
@@ -133,8 +133,8 @@ class Routes:
             use_compiled()
             scan_stack(_writable(self.stack), _writable(queries), totals, rows, self.absolute)
         else:
-            route = self._build(queries[0], k, threads)
-            searchers = (threads or cores()) if job.work > THREAD_WORK else 1
+            route = self._build(queries[0], k)
+            searchers = cores() if job.work > THREAD_WORK else 1
             route.search(_writable(queries[0]), totals[0], rows[0], searchers)
         return totals, rows
 
@@ -156,20 +156,23 @@ class Routes:
     def _columns(self) -> ndarray:
         return self.stack[0].T.copy()
 
-    def _build(self, queries: ndarray, k: int, threads: int) -> "Scan | Tree":
+    def _build(self, queries: ndarray, k: int) -> "Scan | Tree":
         from knn_search.scan import Scan
         from knn_search.tree import Tree, build_tree
 
         use_compiled()
-        threads = 1 if self.stack.size < THREAD_CELLS else threads or cores()
         has_tree = isinstance(self.built, Tree)
         if has_tree and k > LARGEST_TREE_K:
             self.built = None
         if not has_tree and self._tree_pays(queries, k):
-            self.built = build_tree(_writable(self.stack[0]), threads, None, self.absolute)
+            self.built = build_tree(_writable(self.stack[0]), self._builders, None, self.absolute)
         if self.built is None:
-            self.built = Scan(_writable(self.stack[0]), threads, self.absolute)
+            self.built = Scan(_writable(self.stack[0]), self._builders, self.absolute)
         return self.built
+
+    @property
+    def _builders(self) -> int:
+        return 1 if self.stack.size < THREAD_CELLS else cores()
 
     def _tree_pays(self, queries: ndarray, k: int) -> bool:
         count, columns = self.stack[0].shape

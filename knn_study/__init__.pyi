@@ -5,13 +5,13 @@ from .experiment import run_experiment as run_experiment
 from .model.attribute_weights import learn_attribute_weights as learn_attribute_weights
 from .model.estimators import KNNClassifier as KNNClassifier
 from .model.estimators import KNNRegressor as KNNRegressor
+from .model.model import load_model as load_model
 from .model.scaling import normalize as normalize
 from .model.scaling import standardize as standardize
-from .model.table_estimators import load_model as load_model
+from .model.splits import split_rows as split_rows
 from .study.intervals import compare as compare
 from .study.intervals import estimate as estimate
-from .study.recommendation import recommend as recommend
-from .study.splits import split_rows as split_rows
+from .study.recommend import recommend as recommend
 from .study.tensor import accuracy_tensor as accuracy_tensor
 from .tables.new_rows import read_new_rows as read_new_rows
 from .tables.reader import read_table as read_table

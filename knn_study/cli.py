@@ -77,7 +77,7 @@ def _parser() -> _Parser:
     add(
         "--measure",
         choices=MEASURES,
-        help="the first two treat the target as classes, the others as a number",
+        help="this also says whether the target is a class or a number",
     )
     add(
         "--groups",

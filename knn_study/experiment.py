@@ -7,13 +7,14 @@ import pandas as pd
 from numpy import ndarray
 
 import knn_helpers as knn
-from knn_inputs import as_count, as_k, as_tables, as_targets
-from knn_study.model.algorithms import Algorithm
-from knn_study.study.grid import Setting
-from knn_study.study.held_out import Experiment
-from knn_study.study.predictions import predict_one
-from knn_study.study.problem import Problem
-from knn_study.study.splits import as_proportion
+from knn_inputs import as_count, as_k, as_tables, as_targets, choose
+from knn_search import Neighbours
+from knn_study.model.dataset import Dataset
+from knn_study.model.encoder import split_points
+from knn_study.model.held_out import Answers, HeldOut
+from knn_study.model.method import Method, build_index, named_algorithms
+from knn_study.model.scaling import SCALERS
+from knn_study.model.splits import Split, as_proportion, repeated_splits
 
 
 def run_experiment(
@@ -32,13 +33,13 @@ def run_experiment(
     time: Any = None,
     measure: str | None = None,
     columns: dict[Any, str] | None = None,
-) -> Experiment:
+) -> HeldOut:
     """Split, scale and predict at one setting, on the splits that `accuracy_tensor` uses.
 
     Parameters
     ----------
     X, y
-        The table and its targets. A DataFrame may have text, dates and gaps.
+        The table and its targets. A DataFrame may have text, dates and missing values.
     k, proportion
         The number of neighbours, or None for every row, and the share of each class to train on.
     scaler : "none", "normalize", "standardize", or your own function
@@ -46,24 +47,30 @@ def run_experiment(
     repeats, seed, duplicates, distance, groups, time, measure, columns
         As in `accuracy_tensor`.
     """
-    setting = Setting.of(k, scaler, algorithm, distance)
-    problem = Problem.of(X, y, measure, groups, columns, time).with_duplicates(duplicates)
-    splitter = problem.splitter_in_time(as_count(repeats, "repeats"), seed)
+    scaler = choose(scaler, SCALERS, "scaler")
+    data = Dataset.of(X, y, measure, groups, columns, time).with_duplicates(duplicates)
+    method = Method.of(algorithm, distance, data.classes)
     proportion = as_proportion(proportion)
-    splits = [splitter.split(proportion, repeat) for repeat in range(repeats)]
+    splits = list(repeated_splits(data, [proportion], as_count(repeats, "repeats"), seed))
     if any(len(split.test) == 0 for split in splits):
         raise ValueError(f"proportion {proportion} leaves no rows to test; choose a smaller one")
-    values = problem.features.values
-    predicted = [predict_one(problem, train, values[test], setting) for train, test in splits]
-    return Experiment(problem, splits, predicted)
+
+    def answer(split: Split) -> Answers:
+        known = data.targets[split.train]
+        count = len(known) if k is None else as_k(k, len(known))
+        points, queries = next(split_points(data, split, [scaler]))
+        near = Neighbours(build_index(points, distance), queries)
+        shares = method.shares(near, known, count) if data.measure.scores_shares else None
+        return Answers(method.predict(near, known, count), shares)
+
+    return HeldOut(data, splits, list(map(answer, splits)))
 
 
 def baseline(y: Any, measure: str | None = None) -> float:
     """The score of always predicting the commonest class, the median or, for RMSE, the mean."""
     everyone = np.arange(len(as_targets(y)))
-    problem = Problem.of(everyone[:, None], y, measure)
-    guesses = np.full(problem.rows, problem.guess(everyone))
-    return float(problem.measure.score(problem.targets.values, guesses))
+    data = Dataset.of(everyone[:, None], y, measure)
+    return HeldOut.of_guesses(data, [Split(everyone, everyone)]).accuracy
 
 
 def find_ties(
@@ -81,14 +88,13 @@ def find_ties(
     """
     train, queries = as_tables(train, queries)
     k = as_k(k, len(train))
-    index = knn.build_index(train, distance)
+    function = choose(algorithm, named_algorithms(), "algorithm")
 
     def tied(labels: ndarray, weights: ndarray) -> ndarray:
         _, totals = knn.tally(labels, weights)
         return (totals >= totals.max(axis=1, keepdims=True) * (1 - tolerance)).sum(axis=1) > 1
 
-    squared, rows = index.search(queries, min(k + 1, len(train)))
+    squared, _ = knn.nearest(train, queries, min(k + 1, len(train)), distance)
     last_place = (squared[:, k:] <= squared[:, k - 1 : k] * (1 + tolerance)).any(axis=1)
-    job = index, as_targets(targets, len(train)), queries, k
-    votes = Algorithm.of(algorithm, distance).predict(*job, tied, (squared, rows))
+    votes = function(train, np.asarray(targets), queries, k, combine=tied, distance=distance)
     return pd.DataFrame({"vote": votes, "distance": last_place})

@@ -50,7 +50,18 @@ def test_imports_run_down_and_never_up(file):
 
 
 def test_a_bare_import_reaches_every_public_name(python):
-    assert python("import knn_study; print(knn_study.experiment.find_ties.__name__)") == "find_ties"
+    names = re.findall(r"as (\w+)", (ROOT / "knn_study/__init__.pyi").read_text())
+    program = f"""
+        import knn_study
+        print(*(getattr(knn_study, name) is not None for name in {names}))
+        print(knn_study.experiment.find_ties.__name__)
+    """
+    assert len(names) > 10 and python(program).split() == ["True"] * len(names) + ["find_ties"]
+
+
+def test_only_the_search_knows_which_of_the_helpers_functions_are_unchanged():
+    knowing = [file for file in FILES if any("originals" in name for name in imports(file))]
+    assert {file.parent.name for file in knowing} == {"knn_search"}
 
 
 def test_public_names_have_real_types():

@@ -6,6 +6,7 @@ leave-one-out loss, which is how columns that matter only together are found. A 
 fades as rows are added, holds them near each other.
 """
 
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,10 +15,10 @@ from numpy import ndarray
 
 import knn_helpers as knn
 from knn_inputs import as_count, as_pandas, as_table
-from knn_study.model.apart import Apart
-from knn_study.model.copies import Copies
+from knn_search import LeftOut
+from knn_study.model.dataset import Dataset
+from knn_study.model.method import build_index
 from knn_study.model.scaling import mean_and_deviation
-from knn_study.model.targets import Targets
 
 LEARNED_FROM = 8000  # rows; the descent has no time to visit more
 PENALTY = 0.3  # over the number of rows
@@ -33,38 +34,41 @@ CLEARLY = 2.5  # standard errors
 def learned_weights(
     numbers: ndarray,
     codes: ndarray,
-    targets: ndarray,
-    apart: Apart,
-    absolute: bool,
+    data: Dataset,
+    rows: ndarray,
+    distance: knn.Distance,
     class_weights: ndarray | None = None,
     sparsity: float = 0.0,
 ) -> ndarray:
     """One weight for each scaled number, then for each category. The greatest is 1.
 
-    `absolute` learns them for the Manhattan distance. Float targets are a quantity. The rows
-    must come shuffled.
+    They are learned from these `rows` of the data, which must come shuffled.
     """
     from knn_study.model import soft_neighbours as soft
 
-    points = np.hstack([numbers.clip(-FARTHEST, FARTHEST), codes]).astype(np.float32)
+    if not len(rows):  # a single group leaves no others to learn from
+        return np.ones(numbers.shape[1] + codes.shape[1])
+    rows, absolute = rows[:LEARNED_FROM], is_absolute(distance)
+    data = data.take(rows)
+    points = np.hstack([numbers[rows].clip(-FARTHEST, FARTHEST), codes[rows]]).astype(np.float32)
     number = soft.ABSOLUTE if absolute else soft.SQUARED
     kinds = np.repeat([number, soft.MISMATCH], [numbers.shape[1], codes.shape[1]])
     varies = np.ptp(points, axis=0) > 0
-    known = targets
+    known = data.targets
     if varies.sum() < 2 or np.ptp(known) == 0:
         return varies.astype(float)
-    numeric = targets.dtype.kind == "f"
+    numeric = data.classes is None
     worth = np.ones(len(known)) if class_weights is None else class_weights[known]
     if numeric:
         known = (known - known.mean()) / np.ptp(known)
         known /= known.std()
-    periods = np.zeros(len(targets), int) if apart.times is None else apart.periods()
-    horizons = periods + 1 if apart.times is None else periods
+    periods = np.zeros(len(data), int) if data.time is None else data.time.periods()
+    horizons = periods + 1 if data.time is None else periods
     costs = soft.descend(
         np.ascontiguousarray(points[:, varies]),
         known.astype(np.float32),
         worth.astype(np.float32),
-        np.array([apart.groups, periods, horizons], np.int32, order="C"),
+        np.array([data.groups, periods, horizons], np.int32, order="C"),
         kinds[varies],
         numeric,
         PENALTY / len(known),
@@ -102,27 +106,25 @@ def learn_attribute_weights(
     """
     X = as_pandas(X)
     table = as_table(X, "X")
-    targets = Targets.of(y, measure, len(table)).values
+    data = Dataset.of(table, y, measure)
     seed = as_count(seed, "seed", 0)
     mean, deviation = mean_and_deviation(np.ascontiguousarray(table.T))
     points = (table - mean) / deviation
     importance = np.isfinite(deviation).astype(float)
     if len(table) > 2 * K:
-        copies = Copies.of(table).units
-        absolute = is_absolute(distance)
-        rows = np.random.default_rng(seed).permutation(len(table))[:LEARNED_FROM]
-        job = points[rows], points[rows, :0], targets[rows], Apart(copies[rows])
-        learned = without_faint(learned_weights(*job, absolute, sparsity=SPARSITY))
-        rows = np.random.default_rng(seed).permutation(np.unique(copies, return_index=True)[1])
-        rows = rows[:JUDGED_AGAINST]
-        if _clearly_helps(points[rows], targets[rows], learned, distance):
+        data = replace(data, groups=data.copies.units)
+        rows = np.random.default_rng(seed).permutation(len(table))
+        learned = learned_weights(points, points[:, :0], data, rows, distance, sparsity=SPARSITY)
+        learned = without_faint(learned)
+        distinct = np.unique(data.groups, return_index=True)[1]
+        rows = np.random.default_rng(seed).permutation(distinct)[:JUDGED_AGAINST]
+        if _clearly_helps(points[rows], data.targets[rows], learned, distance):
             importance = learned
     return pd.Series(importance / deviation, getattr(X, "columns", None), name="weight")
 
 
 def is_absolute(distance: knn.Distance) -> bool:
-    metric = knn.build_index(np.zeros((1, 1)), distance).metric
-    return metric is not None and metric.absolute
+    return knn.distance_formula(distance) is knn.squared_manhattan
 
 
 def _clearly_helps(
@@ -134,7 +136,8 @@ def _clearly_helps(
         return False
 
     def losses(stretched: ndarray) -> ndarray:
-        heard = targets[knn.build_index(stretched, distance).search_others(count, K)[1]]
+        others = LeftOut.alone(np.arange(count), np.arange(len(points)))
+        heard = targets[others.search(build_index(stretched, distance), K)[1]]
         if targets.dtype.kind == "f":
             return ((heard.mean(axis=1) - targets[:count]) / (np.ptp(targets) or 1)) ** 2
         return (heard != targets[:count, None]).mean(axis=1) ** 2

@@ -40,3 +40,14 @@ class Copies(NamedTuple):
 
 def _share(groups: ndarray) -> float:
     return float((np.bincount(groups)[groups] > 1).mean())
+
+
+def join_groups(first: ndarray, second: ndarray) -> ndarray:
+    """The finest grouping that keeps both groupings whole."""
+    if np.bincount(second).max() == 1:
+        return first
+    from scipy.sparse import coo_array, csgraph
+
+    offset, size = first.max() + 1, first.max() + second.max() + 2
+    links = coo_array((np.ones(len(first)), (first, second + offset)), shape=(size, size))
+    return csgraph.connected_components(links, directed=False)[1][first].astype(np.intp)

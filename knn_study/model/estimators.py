@@ -1,4 +1,4 @@
-"""scikit-learn estimators over the functions in knn_helpers."""
+"""The functions of knn_helpers as scikit-learn estimators, for tables that are ready to use."""
 
 import math
 from collections.abc import Mapping
@@ -12,14 +12,15 @@ from sklearn.utils.validation import check_is_fitted, column_or_1d, validate_dat
 
 import knn_helpers as knn
 import knn_inputs as inputs
-from knn_study.model.algorithms import Algorithm, named_algorithms
-from knn_study.model.predictor import Predictor, balancing_weights
+from knn_search import LeftOut, Neighbours
+from knn_study.model.attribute_weights import learn_attribute_weights
+from knn_study.model.dataset import read_targets
+from knn_study.model.measures import balancing_weights, usual_measure
+from knn_study.model.method import Method, build_index, named_algorithms
 from knn_study.tables.limits import check_size
 
 
 class _KNN(BaseEstimator):
-    _measure: str
-
     def __init__(
         self,
         k: int | None = 5,
@@ -32,38 +33,35 @@ class _KNN(BaseEstimator):
         self.attribute_weights = attribute_weights
         self.distance = distance
 
-    def _encode(self, y: ndarray) -> ndarray:
-        raise NotImplementedError
-
     def fit(self, X: Any, y: Any) -> Self:
         """Store the rows and build the index."""
         if self.algorithm not in named_algorithms():
             names = ", ".join(named_algorithms())
             raise ValueError(f"there is no algorithm {self.algorithm!r}; choose from {names}")
         k = None if self.k is None else inputs.as_count(self.k, "k")
-        if y is None:
-            raise ValueError("kNN requires y to be passed, but the target y is None")
+        numeric = isinstance(self, RegressorMixin)
         X = _as_dense(X)
         table = inputs.as_table(validate_data(self, X, skip_check_array=_is_plain(X)), "X")
-        y = y if np.asarray(y).ndim == 1 else column_or_1d(y, warn=True)
-        self._targets = self._encode(inputs.as_targets(y, len(table)))
-        self.attribute_weights_ = self._attribute_weights(table)
+        y = as_y(y, numeric)
+        self._targets, classes, measure = read_targets(y, usual_measure(numeric), len(table))
+        if classes is not None:
+            self.classes_ = classes
+        self._method = Method.of(self.algorithm, self.distance, classes)
+        self.attribute_weights_ = self._attribute_weights(table, measure.name)
         # The product is also a copy, so later changes to X cannot reach the index.
         points = inputs.as_table(table * self.attribute_weights_, "X")
-        self._index = knn.build_index(points, self.distance)
+        self._index = build_index(points, self.distance)
         if k is not None:
             self._index.prepare(k)
         return self
 
-    def _attribute_weights(self, table: ndarray) -> ndarray:
+    def _attribute_weights(self, table: ndarray, measure: str) -> ndarray:
         given = self.attribute_weights
         if given is None:
             return np.ones(table.shape[1])
         if isinstance(given, str) and given == "learn":
-            from knn_study.model.attribute_weights import learn_attribute_weights
-
             return learn_attribute_weights(
-                table, self._targets, measure=self._measure, distance=self.distance
+                table, self._targets, measure=measure, distance=self.distance
             ).to_numpy()
         if hasattr(given, "to_frame") and hasattr(self, "feature_names_in_"):
             given = inputs.match_columns(given.to_frame().T, list(self.feature_names_in_)).iloc[0]
@@ -84,13 +82,17 @@ class _KNN(BaseEstimator):
         )
         return inputs.as_table(X if good else validate_data(self, X, reset=False), "X")
 
-    def _points(self, X: Any) -> ndarray:
+    def _neighbours(self, X: Any) -> Neighbours:
         if not hasattr(self, "_index"):
             check_is_fitted(self, "_index")
         table = self._as_table(X)
-        if self.attribute_weights is None:
-            return table
-        return inputs.as_table(table * self.attribute_weights_, "X")
+        if self.attribute_weights is not None:
+            table = inputs.as_table(table * self.attribute_weights_, "X")
+        return Neighbours(self._index, table)
+
+    def _k(self) -> int:
+        rows = len(self._targets)
+        return rows if self.k is None else inputs.as_k(self.k, rows)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -109,10 +111,24 @@ class _KNN(BaseEstimator):
         k = self.k if n_neighbors is None else n_neighbors
         k = inputs.as_k(room if k is None else k, room)
         if X is None:
-            squared, rows = self._index.search_others(len(self._targets), k)
+            everyone = np.arange(len(self._targets))
+            squared, rows = LeftOut.alone(everyone, everyone).search(self._index, k)
         else:
-            squared, rows = self._index.search(self._points(X), k)
+            squared, rows = self._neighbours(X).first(k)
         return (np.sqrt(squared), rows) if return_distance else rows
+
+
+def as_y(y: Any, numeric: bool) -> Any:
+    """Hold the targets to scikit-learn's conventions, and use its words for a breach."""
+    if y is None:
+        raise ValueError("kNN requires y to be passed, but the target y is None")
+    y = inputs.as_pandas(y)
+    labels = np.asarray(y)
+    if labels.ndim != 1:
+        y = labels = column_or_1d(y, warn=True)
+    if not numeric and labels.dtype.kind in "fc":
+        check_classification_targets(inputs.as_numbers(labels[~np.isnan(labels)]))
+    return y if hasattr(y, "__len__") else labels
 
 
 def _as_dense(X: Any) -> Any:
@@ -144,8 +160,6 @@ class KNNClassifier(ClassifierMixin, _KNN):
         What to multiply each class's votes by. "balanced" gives every class equal say.
     """
 
-    _measure = "accuracy"
-
     def __init__(
         self,
         k: int | None = 5,
@@ -162,12 +176,6 @@ class KNNClassifier(ClassifierMixin, _KNN):
         self._worth = self._class_weights()
         return self
 
-    def _encode(self, y: ndarray) -> ndarray:
-        if y.dtype.kind in "fc":
-            check_classification_targets(inputs.as_numbers(y))
-        self.classes_, codes = inputs.encode(y)
-        return codes.copy()
-
     def _class_weights(self) -> ndarray | None:
         given = self.class_weight
         if given is None:
@@ -181,29 +189,19 @@ class KNNClassifier(ClassifierMixin, _KNN):
             raise ValueError(f"class_weight must give weights of 0 or more to labels, not {given}")
         return weights
 
-    def _predictor(self) -> Predictor:
-        algorithm = Algorithm.of(self.algorithm, self.distance)
-        return Predictor(algorithm, self._index, self._targets, self.classes_, self.k, self._worth)
-
     def predict(self, X: Any) -> ndarray:
-        points = self._points(X)
-        return self._predictor().predict(points)
+        near = self._neighbours(X)
+        return self.classes_[self._method.predict(near, self._targets, self._k(), self._worth)]
 
     def predict_proba(self, X: Any) -> ndarray:
         """Each class's share of the vote, in the order of `classes_`."""
-        points = self._points(X)
-        return self._predictor().shares(points)
+        near = self._neighbours(X)
+        return self._method.shares(near, self._targets, self._k(), self._worth)
 
 
 class KNNRegressor(RegressorMixin, _KNN):
     """k nearest neighbours for numbers. The parameters are `KNNClassifier`'s first four."""
 
-    _measure = "mae"
-
-    def _encode(self, y: ndarray) -> ndarray:
-        return inputs.as_numbers(y).copy()
-
     def predict(self, X: Any) -> ndarray:
-        points = self._points(X)
-        algorithm = Algorithm.of(self.algorithm, self.distance)
-        return algorithm.predict(self._index, self._targets, points, self.k, knn.average)
+        near = self._neighbours(X)
+        return self._method.predict(near, self._targets, self._k())

@@ -6,11 +6,13 @@ the weights are negative, so classes can vote with the same weights.
 """
 
 from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 from numpy import ndarray
 
-from knn_search import Index
+from knn_search import Neighbours
 from knn_search.batches import CACHE_CELLS, cores, one_blas_thread, run_all, slices
 
 RIDGE = 0.1  # of the neighbours' mean variance; keeps a plane level where they say nothing
@@ -42,16 +44,40 @@ def plane_weights(offsets: ndarray, squared: ndarray, ridges: Sequence[float]) -
     return shares
 
 
-def every_plane(
-    index: Index, queries: ndarray, found: tuple[ndarray, ndarray], ridges: Sequence[float]
-) -> ndarray:
-    """`plane_weights` for the neighbours that an index found: ridges x queries x k."""
-    squared, rows = found
-    points, columns = index.train, widest_columns(index.train)
+@dataclass
+class Planes:
+    """The weighting of a local linear fit. Unlike the others, it looks at where the points lie."""
+
+    ridge: float = RIDGE
+    columns: ndarray | None = None  # that the planes are laid over; by default the widest
+    # Most of the work is the same for every ridge. Where several are tried on the same queries,
+    # the first works out the weights of all, and leaves them here by ridge and by job.
+    prepared: dict[float, dict[bytes, ndarray]] | None = None
+
+    def __call__(self, squared: ndarray) -> ndarray:
+        if self.prepared is None:
+            return _every_plane(squared, [self.ridge], self.columns)[0]
+        near = Neighbours.in_hand()
+        job = near.first(squared.shape[1])[1].tobytes() + np.asarray(near.queries).tobytes()
+        if job not in self.prepared[self.ridge]:
+            every_ridge = _every_plane(squared, list(self.prepared), self.columns)
+            for by_job, weights in zip(self.prepared.values(), every_ridge):
+                by_job[job] = weights
+        return self.prepared[self.ridge].pop(job)
+
+
+def _every_plane(squared: ndarray, ridges: Sequence[float], columns: ndarray | None) -> ndarray:
+    """`plane_weights` for the neighbours that `knn` has just found: ridges x queries x k."""
+    near = Neighbours.in_hand()
+    points, queries = near.index.train, near.queries
+    _, rows = near.first(squared.shape[1])
+    if columns is None or columns[-1] >= points.shape[1]:  # an edit may have dropped some
+        columns = widest_columns(points)
+    if rows.size < len(points):  # a few queries need not copy the whole table
+        points, rows = points[rows.ravel()], np.arange(rows.size).reshape(rows.shape)
     if len(columns) < points.shape[1]:
-        if rows.size < len(points):  # a few queries need not copy the whole table
-            points, rows = points[rows.ravel()], np.arange(rows.size).reshape(rows.shape)
         points, queries = points.take(columns, axis=1), queries.take(columns, axis=1)
+    points, queries = np.asarray(points), np.asarray(queries)
     shares = np.empty((len(ridges), *rows.shape))
 
     def fit(part: slice) -> None:
@@ -61,15 +87,14 @@ def every_plane(
 
     parts = slices(len(rows), CACHE_CELLS / (rows.shape[1] * len(columns)))
     with one_blas_thread():
-        run_all(fit, parts, 1 if len(parts) == 1 else index.threads or cores())
+        run_all(fit, parts, 1 if len(parts) == 1 else cores())
     return shares
 
 
-def widest_columns(points: ndarray) -> ndarray:
-    """The columns that the planes are laid over."""
-    if points.shape[1] <= MOST_COLUMNS:
+def widest_columns(points: Any, most: int = MOST_COLUMNS) -> ndarray:
+    if points.shape[1] <= most:
         return np.arange(points.shape[1])
     # Rounded, so that among standardized columns no last bit decides.
-    spreads = points[:: 1 + len(points) // SAMPLED_ROWS].std(axis=0)
+    spreads = np.std(np.asarray(points[:: 1 + len(points) // SAMPLED_ROWS]), axis=0)
     spreads = np.round(spreads / (spreads.max() or 1), 6)
-    return np.sort(np.argsort(-spreads, kind="stable")[:MOST_COLUMNS])
+    return np.sort(np.argsort(-spreads, kind="stable")[:most])

@@ -4,25 +4,28 @@ import json
 import secrets
 import zipfile
 import zlib
-from functools import partial
+from dataclasses import asdict
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
-import pandas as pd
 from numpy import ndarray
 
-from knn_study.model.confidence import Calibration
-from knn_study.model.features import Features
-from knn_study.model.fitted import Placed, Recipe, Rows
-from knn_study.model.kept import KeptModel, Promised
-from knn_study.tables.identifiers import MOST_LEVELS
+import knn_helpers as knn
+from knn_study.model import version_1
+from knn_study.model.calibration import Calibration
+from knn_study.model.dataset import Dataset
+from knn_study.model.encoder import Encoder, coordinates
+from knn_study.model.measures import measure_named
+from knn_study.model.new_values import Columns
+from knn_study.model.plain_data import as_array, as_index, as_json, as_tuples, listed, listed_index
+from knn_study.model.recipe import Recipe
 from knn_study.tables.limits import MOST
 from knn_study.tables.schema import Column, Schema, Source
 
 FORMAT = "knn-study model"
-VERSION = 1
-_ARRAYS = ("values", "targets", "weights")
+VERSION = 2
+_ENCODER_ARRAYS = ("origins", "units", "weights", "levels", "lengths")
 _DAMAGE = (
     zipfile.BadZipFile,
     zlib.error,
@@ -36,30 +39,45 @@ _DAMAGE = (
 )
 
 
-def save(model: KeptModel, path: str | Path) -> None:
+class Fitted(NamedTuple):
+    recipe: Recipe
+    columns: Columns | None
+    seed: int
+    data: Dataset
+    encoder: Encoder
+    plane_columns: Any
+    consulted: int
+    calibration: Calibration
+    expected: tuple[float, ...]
+
+
+def write(fitted: Fitted, path: str | Path) -> None:
     """The file appears whole, or not at all."""
-    path, schema, classes = Path(path).expanduser(), model.features.schema, model.classes
+    path, data = Path(path).expanduser(), fitted.data
     about = {
         "format": FORMAT,
         "version": VERSION,
-        "recipe": model.recipe._asdict(),
-        "calibration": model.calibration._asdict(),
-        "promised": model.promised and model.promised._asdict(),
-        "columns": [column._asdict() for column in schema.columns],
-        "source": schema.source._asdict(),
-        "classes": None if classes is None else _listed(classes),
-        "row_names": _listed_names(model.row_names),
+        "recipe": fitted.recipe._asdict(),
+        "table": fitted.columns and list(fitted.columns.items()),
+        "seed": fitted.seed,
+        "columns": [column._asdict() for column in data.schema.columns],
+        "source": data.schema.source._asdict(),
+        "encoders": [asdict(column) for column in fitted.encoder.columns],
+        "consulted": fitted.consulted,
+        "calibration": fitted.calibration._asdict(),
+        "measure": data.measure.name,
+        "expected": fitted.expected,
+        "classes": None if data.classes is None else listed(data.classes),
+        "row_names": listed_index(data.row_names),
     }
-    try:
-        text = json.dumps(about, default=_as_plain)
-    except TypeError as error:
-        raise ValueError(f"cannot save the model: {error}") from None
-    arrays = model.features.values, model.placed.rows.targets, model.placed.space.weights
+    text = as_json(about)
+    arrays = {"values": data.values, "targets": data.targets, "planes": fitted.plane_columns}
+    arrays |= {name: getattr(fitted.encoder, name) for name in _ENCODER_ARRAYS}
     unfinished = path.with_name(f".unfinished-{secrets.token_hex(4)}")
     try:
         with zipfile.ZipFile(unfinished, "x", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
             archive.writestr("model.json", text)
-            for name, array in zip(_ARRAYS, arrays):
+            for name, array in arrays.items():
                 with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                     np.save(file, array, allow_pickle=False)
         unfinished.replace(path)
@@ -67,24 +85,6 @@ def save(model: KeptModel, path: str | Path) -> None:
         raise OSError(f"cannot write {path}: {error.strerror}") from None
     finally:
         unfinished.unlink(missing_ok=True)
-
-
-def _listed(values: ndarray) -> dict[str, Any]:
-    items = values.astype(np.int64) if values.dtype.kind in "mM" else values
-    return {"type": values.dtype.str, "values": items.tolist()}
-
-
-def _listed_names(names: pd.Index) -> dict[str, Any]:
-    """A name that JSON cannot hold, such as a period, is kept as text."""
-    if getattr(names, "tz", None):
-        return _listed(names.tz_convert(None).to_numpy()) | {"zone": str(names.tz)}
-    return json.loads(json.dumps(_listed(names.to_numpy()), default=str))
-
-
-def _as_plain(value: Any) -> Any:
-    if isinstance(value, np.generic):
-        return value.item()
-    raise TypeError(f"{value!r} is neither text nor a number; rename it")
 
 
 def check_destination(path: Path) -> None:
@@ -102,7 +102,7 @@ def _is_model(path: Path) -> bool:
         return "model.json" in archive.namelist()
 
 
-def load(path: str | Path) -> KeptModel:
+def read(path: str | Path) -> Fitted:
     path = Path(path).expanduser()
     if not path.is_file():
         raise FileNotFoundError(f"there is no file {str(path)!r}")
@@ -116,61 +116,67 @@ def load(path: str | Path) -> KeptModel:
             elif about["version"] > VERSION:
                 refusal = f"is of the newer version {about['version']}; upgrade knn-study"
             else:
-                arrays = (
-                    np.load(archive.open(f"{name}.npy"), allow_pickle=False) for name in _ARRAYS
-                )
-                return _restore(about, *arrays)
+                arrays = {
+                    name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
+                    for name in archive.namelist()
+                    if name.endswith(".npy")
+                }
+                if about["version"] == 1:
+                    about, arrays = version_1.migrate(about, arrays)
+                return _checked(_restored(as_tuples(about), arrays))
     except _DAMAGE:
         refusal = "is damaged, or is not a model saved by knn-study"
     raise ValueError(f"{path.name} {refusal}")
 
 
-def _restore(
-    about: dict[str, Any], values: ndarray, targets: ndarray, weights: ndarray
-) -> KeptModel:
-    columns = tuple(Column(**_frozen(column)) for column in about["columns"])
-    features = Features(
-        values, Schema(columns, (), Source(**_frozen(about["source"]))), int(np.isnan(values).sum())
+def _restored(about: dict[str, Any], arrays: dict[str, ndarray]) -> Fitted:
+    columns = tuple(Column(**column) for column in about["columns"])
+    data = Dataset(
+        schema=Schema(columns, (), Source(**about["source"])),
+        values=arrays["values"],
+        targets=arrays["targets"],
+        classes=about["classes"] and as_array(about["classes"]),
+        measure=measure_named(about["measure"]),
+        row_names=as_index(about["row_names"]),
+        groups=np.arange(len(arrays["values"])),
     )
-    classes = None if about["classes"] is None else _array(about["classes"])
-    row_names = pd.Index(_array(about["row_names"]), tupleize_cols=False)
-    if zone := about["row_names"].get("zone"):
-        row_names = row_names.tz_localize("UTC").tz_convert(zone)
-    recipe = Recipe(**about["recipe"])
-    count, width = values.shape
-    codes = values[:, features.is_category]
+    learned = zip(data.kinds, about["encoders"], strict=True)
+    encoders = tuple(kind(**fields) for kind, fields in learned)
+    return Fitted(
+        recipe=Recipe(**about["recipe"]),
+        columns=about["table"] and dict(about["table"]),
+        seed=about["seed"],
+        data=data,
+        encoder=Encoder(encoders, **{name: arrays[name] for name in _ENCODER_ARRAYS}),
+        plane_columns=arrays["planes"],
+        consulted=about["consulted"],
+        calibration=Calibration(**{name: float(x) for name, x in about["calibration"].items()}),
+        expected=about["expected"],
+    )
+
+
+def _checked(fitted: Fitted) -> Fitted:
+    """A file whose parts do not fit together would load, and then answer wrongly."""
+    data, encoder, recipe = fitted.data, fitted.encoder, fitted.recipe
+    recipe.method(data)  # these refuse an unknown name
+    knn.distance_formula(recipe.distance)
+    rows = coordinates(encoder.columns, data.values)
+    points = encoder.place(rows)
+    classes = 0 if data.classes is None else len(data.classes)
+    ranks = np.array([len(column.levels) or np.inf for column in data.schema.columns] or [np.inf])
     sound = [
-        values.dtype == float and len(columns) in (0, width) and weights.shape == (width,),
-        targets.shape == (count,) == row_names.shape and 1 <= recipe.k <= count,
-        np.isfinite(weights).all() and np.isfinite(targets).all() and not np.isinf(values).any(),
-        not ((codes < 0) | (codes > MOST_LEVELS)).any(),
-        classes is None or 0 <= targets.min() <= targets.max() < len(classes),
+        data.values.dtype == float and data.values.shape[1] == len(encoder.columns),
+        not (np.isinf(data.values) | (data.values >= ranks)).any(),
+        data.targets.shape == data.row_names.shape == (len(data),),
+        data.targets.dtype == (float if data.measure.numeric else np.intp),
+        data.measure.numeric == (data.classes is None) and np.isfinite(data.targets).all(),
+        data.measure.numeric or 0 <= data.targets.min() <= data.targets.max() < classes,
+        all(type(k) is int and 1 <= k <= len(data) for k in (recipe.k, fitted.consulted)),
+        np.isfinite(encoder.scale(rows.numbers) * encoder.weights).all(),
+        np.array_equal(encoder.levels, rows.codes.max(axis=0) + 1),
+        np.isfinite([*encoder.lengths, *fitted.calibration, *fitted.expected, recipe.ridge]).all(),
+        np.isin(fitted.plane_columns, range(points.shape[1])).all(),
     ]
     if not all(sound):
         raise ValueError("the parts do not fit together")
-    rows = Rows(
-        values, features.is_category, targets.astype(float if classes is None else np.intp), classes
-    )
-    calibration = partial(
-        Calibration, **{name: float(x) for name, x in about["calibration"].items()}
-    )
-    promised = about["promised"] and Promised(**about["promised"])
-    model = KeptModel(
-        features, row_names, recipe, Placed.of(rows, recipe, weights), calibration, promised
-    )
-    model.predictor, model.calibration  # noqa: B018 (a wrong name fails here, not in a later prediction)
-    return model
-
-
-def _frozen(value: Any) -> Any:
-    """JSON turned our tuples into lists."""
-    if isinstance(value, dict):
-        return {name: _frozen(item) for name, item in value.items()}
-    return tuple(map(_frozen, value)) if isinstance(value, list) else value
-
-
-def _array(listed: dict[str, Any]) -> ndarray:
-    kind = np.dtype(listed["type"])
-    if kind.kind == "O":
-        return np.fromiter(_frozen(listed["values"]), object)
-    return np.array(listed["values"], str if kind.kind == "U" else kind)
+    return fitted

@@ -13,7 +13,7 @@ from sklearn.neighbors import KNeighborsClassifier
 
 from knn_study.datasets import published_accuracy
 from knn_study.experiment import find_ties
-from knn_study.model.algorithms import USUAL, named_algorithms
+from knn_study.model.method import USUAL, named_algorithms
 from knn_study.model.scaling import SCALERS, Scaler
 from knn_study.notebook.variations import scaled_splits
 from knn_study.study.tensor import accuracy_tensor

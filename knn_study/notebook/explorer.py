@@ -10,7 +10,7 @@ import pandas as pd
 from matplotlib.colors import to_rgb
 from PIL import Image
 
-from knn_study.model.algorithms import USUAL
+from knn_study.model.method import USUAL
 from knn_study.model.scaling import SCALERS
 from knn_study.notebook.output import PAGE_HTML, WIDGET_VIEW, png
 from knn_study.notebook.plots.geometry import SURFACE_ALPHA, bare_plane, surface, surfaces

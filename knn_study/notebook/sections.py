@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from IPython.display import HTML
 
-from knn_study.model.confidence import reliability
+from knn_study.model.calibration import reliability
 from knn_study.notebook.output import NO_MATH, Sentences, plain, save_csv, table, with_link
 from knn_study.notebook.table_study import TableStudy
 from knn_study.numbers import written
@@ -29,7 +29,7 @@ def title(study: TableStudy) -> HTML:
 
 def about_measure(study: TableStudy) -> HTML:
     return plain(
-        f"{study.measure.meaning} {'Lower' if study.measure.numeric else 'Higher'} is better. "
+        f"{study.measure.meaning} {'Higher' if study.measure.sign > 0 else 'Lower'} is better. "
         "The score to expect comes from rows that played no part in the choice. Those trials "
         "train on only part of the table, so the whole of it may do slightly better."
     )
@@ -42,13 +42,13 @@ def about_rivals(study: TableStudy) -> Sentences:
 def steps_table(study: TableStudy) -> HTML:
     """From guessing up through each of kNN's steps, and then the rivals."""
     best, steps = study.best, study.best.steps
-    scores = {f"always {study.measure.guess}": best.baseline, steps.index[0]: steps.iloc[0]}
+    scores = {f"always {study.measure.guess.words}": best.baseline, steps.index[0]: steps.iloc[0]}
     scores |= {f"+ {step}": score for step, score in steps[1:].items()}
     return table(pd.Series(scores, name=study.measure.title), study.spec)
 
 
 def rivals_table(study: TableStudy) -> HTML:
-    spec = f"+{study.spec}" if study.measure.numeric else "+.1p"
+    spec = "+.1p" if study.measure.is_share else f"+{study.spec}"
     rivals = study.best.rivals
     leads = [format(Estimate(*ends), spec) for ends in rivals[["lead", "low", "high"]].to_numpy()]
     shown = rivals[["score", "kNN"]].set_axis([study.measure.title, "kNN's"], axis=1)
@@ -56,13 +56,12 @@ def rivals_table(study: TableStudy) -> HTML:
 
 
 def about_table(study: TableStudy) -> HTML:
-    problem = study.best.problem
-    schema = problem.features.schema
+    schema = study.best.data.schema
     size = f"{schema.source.rows:,} rows and {len(schema.columns):,} usable columns"
     lines = [f"{study.name} has {size}."]
     if study.groups:
         lines.append(f"Rows with the same {study.groups!r} stay on one side of each split.")
-    return plain(*lines, *problem.notes)
+    return plain(*lines, *study.best.notes)
 
 
 def columns_table(study: TableStudy) -> HTML:
@@ -93,7 +92,7 @@ def save_tensor(study: TableStudy) -> HTML:
 
 def about_copies(study: TableStudy) -> HTML:
     best = study.best
-    copies = round(best.problem.copies.share * len(study.X))
+    copies = round(best.data.copies.share * len(study.X))
     if not copies:
         return plain("No two rows are alike, so no test row can be answered from memory.")
     if best.plain_accuracy is None and best.duplicates == "together":
@@ -123,7 +122,7 @@ def mistakes_table(study: TableStudy) -> HTML:
     columns = {"class": counts.index, "share found (recall)": recall.to_numpy()}
     shown = table(pd.DataFrame(columns, pd.RangeIndex(1, len(counts) + 1)))
     pooled, promised = map(study.best.show, (held_out.recall.mean(), study.best.accuracy))
-    if study.measure.name != "balanced_accuracy" or pooled == promised:
+    if not study.measure.balances_classes or pooled == promised:
         return shown
     why = plain(
         f"These shares pool all the splits, and average {pooled}. The score of {promised} "
@@ -134,14 +133,12 @@ def mistakes_table(study: TableStudy) -> HTML:
 
 
 def reliability_bands(study: TableStudy) -> pd.DataFrame:
-    """Held-out rows in five equal bands, by how sure their predictions were."""
-    best = study.best
-    job = best.placed, best.recipe, best.apart, best.kept.calibration
-    sureness, came_true = reliability(*job, best.seed + 1)  # not the folds that it was fitted to
+    """Held-out predictions in five equal bands, by how sure they were."""
+    sureness, came_true = reliability(study.best.held_out)
     bands = np.array_split(np.argsort(sureness, kind="stable"), min(5, len(sureness)))
     rows = [(sureness[band].mean(), came_true[band].mean(), len(band)) for band in bands]
     names = ["interval's width", "inside it"] if study.measure.numeric else ["probability", "right"]
-    return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="band"), [*names, "rows"])
+    return pd.DataFrame(rows, pd.RangeIndex(1, len(rows) + 1, name="band"), [*names, "predictions"])
 
 
 def reliability_table(study: TableStudy, bands: pd.DataFrame) -> HTML:

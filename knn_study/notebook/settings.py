@@ -7,7 +7,7 @@ import pandas as pd
 
 from knn_inputs import as_count
 from knn_study.datasets import FILES, load_dataset
-from knn_study.study.problem import Problem
+from knn_study.model.dataset import Dataset
 from knn_study.study.tensor import accuracy_tensor
 
 Data = dict[str, tuple[pd.DataFrame, pd.Series]]
@@ -42,7 +42,7 @@ def checked_sets(data: Mapping[str, Any]) -> Data:
         raise ValueError(f"`data` must keep {missing[0]}, since some sections are about it")
     sets = {}
     for name, (X, y) in data.items():
-        if Problem.of(X, y).measure.numeric:
+        if Dataset.of(X, y).measure.numeric:
             raise ValueError(
                 f"the target of {name!r} is a number, and this report is about classes; "
                 "your_data.ipynb takes either"

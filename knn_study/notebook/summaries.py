@@ -9,13 +9,14 @@ import xarray as xr
 
 import knn_helpers as knn
 from knn_study.experiment import find_ties
+from knn_study.model.held_out import HeldOut
 from knn_study.model.measures import measure_named
 from knn_study.model.scaling import SCALERS
 from knn_study.notebook.settings import Data
 from knn_study.notebook.variations import scaled_splits
-from knn_study.study.held_out import Experiment
 from knn_study.study.intervals import Estimate, as_share, corrected
-from knn_study.study.recommendation import PROPORTION, Recommendation
+from knn_study.study.recommend import PROPORTION
+from knn_study.study.recommendation import Recommendation
 
 Tensors = Mapping[str, xr.DataArray]
 
@@ -138,7 +139,7 @@ def tie_shares(data: Data, ks: Sequence[int], seed: int, repeats: int) -> pd.Dat
     return pd.DataFrame(shares).rename_axis("k")
 
 
-def recall_of(held_out: Experiment, classes: Sequence[Any]) -> Estimate:
+def recall_of(held_out: HeldOut, classes: Sequence[Any]) -> Estimate:
     """The share of these classes' rows that were found."""
     rows = held_out.predictions[lambda found: found["truth"].isin(classes)]
     by_split = (rows["truth"] == rows["predicted"]).groupby(rows["repeat"]).mean()

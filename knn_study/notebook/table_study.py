@@ -7,13 +7,14 @@ from typing import Any
 import xarray as xr
 
 from knn_inputs import as_count
-from knn_study.model.apart import BLOCKS
 from knn_study.model.measures import Measure, measure_named
 from knn_study.model.saving import check_destination
+from knn_study.model.time_order import BLOCKS
 from knn_study.study.budget import Budget, plan
 from knn_study.study.new_rows_answer import Answer, answer
-from knn_study.study.recommendation import KS as EVERY_K
-from knn_study.study.recommendation import PROPORTION, Recommendation, recommend
+from knn_study.study.recommend import KS as EVERY_K
+from knn_study.study.recommend import PROPORTION, recommend
+from knn_study.study.recommendation import Recommendation
 from knn_study.study.tensor import KS, accuracy_tensor
 from knn_study.tables.columns import find_column
 from knn_study.tables.new_rows import read_rows, schema_of
@@ -64,7 +65,7 @@ class TableStudy:
 
     @property
     def measure(self) -> Measure:
-        return self.best.held_out.problem.measure
+        return self.best.data.measure
 
     @property
     def spec(self) -> str:
@@ -72,10 +73,10 @@ class TableStudy:
 
     @cached_property
     def budget(self) -> Budget:
-        return plan(len(self.X), self.best.held_out.problem.features.width)
+        return plan(len(self.X), self.best.data.width)
 
     def _tensor(self, proportions: Any, ks: Any, repeats: int) -> xr.DataArray:
-        time = self.best.problem.time if self.best.promise.in_time else None
+        time = self.best.data.time
         return accuracy_tensor(
             self.X,
             self.y,
@@ -110,7 +111,7 @@ class TableStudy:
 
     @cached_property
     def answer(self) -> Answer | None:
-        return None if self.new_rows is None else answer(self.best.kept, self.new_rows)
+        return None if self.new_rows is None else answer(self.best.model, self.new_rows)
 
 
 def _check(choices: dict[str, Any], model_path: Path | None) -> None:

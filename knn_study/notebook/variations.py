@@ -8,9 +8,10 @@ import xarray as xr
 from numpy import ndarray
 
 from knn_study.model.attribute_weights import learn_attribute_weights
+from knn_study.model.dataset import Dataset
+from knn_study.model.encoder import split_points
 from knn_study.model.scaling import SCALERS, standardize
-from knn_study.study.problem import Problem
-from knn_study.study.splits import split_rows
+from knn_study.model.splits import repeated_splits, split_rows
 
 Job = tuple[ndarray, ndarray, ndarray]  # train, targets, queries
 Model = Callable[[ndarray, ndarray, ndarray], ndarray]
@@ -19,12 +20,10 @@ Spoil = Callable[[Job, Any, np.random.Generator], Job]
 
 def scaled_splits(X: Any, y: Any, scaler: str, seed: int, repeats: int) -> Iterator[Job]:
     """The tensor's plain 70/30 splits, as the helper's functions take them."""
-    problem = Problem.of(X, y)
-    values, labels = problem.features.values, problem.targets.decode(problem.targets.values)
-    splitter = problem.splitter(seed)
-    for train, test in (splitter.split(0.7, repeat) for repeat in range(repeats)):
-        points, queries = problem.features.place(values[train], values[test], SCALERS[scaler])
-        yield points, labels[train], queries
+    data = Dataset.of(X, y)
+    for split in repeated_splits(data, [0.7], repeats, seed):
+        points, queries = next(split_points(data, split, [SCALERS[scaler]]))
+        yield np.asarray(points), data.labels(data.targets[split.train]), np.asarray(queries)
 
 
 def add_noise_columns(job: Job, count: int, random: np.random.Generator) -> Job:

@@ -3,7 +3,7 @@
 from pathlib import Path
 from typing import Any
 
-from knn_study.model.saving import load
+from knn_study.model.model import load_model
 from knn_study.results import Results, protect, staging
 from knn_study.study.new_rows_answer import answer
 from knn_study.tables.new_rows import read_rows
@@ -15,12 +15,12 @@ def predict_file(
 ) -> tuple[list[str], list[Path]]:
     """Write predictions.csv. Return (what to say, where files that were in the way have gone)."""
     protect([model_path, new_table], [out / "predictions.csv"])
-    model = load(model_path)
-    if not model.features.schema.columns:
+    model = load_model(model_path)
+    if not model.data_.schema.columns:
         raise ValueError(
             f"{model_path.name} was fitted to an array, so has no column names to match"
         )
-    found = answer(model, read_rows(new_table, model.features.schema, **options))
+    found = answer(model, read_rows(new_table, model.data_.schema, **options))
     with staging(out) as stage:
         write_csv(found.table, stage / "predictions.csv")
         kept = Results(out).install(stage, {"predictions.csv": "model"})

@@ -1,27 +1,39 @@
-"""A recommendation in words: the setting, the promise, and the cautions that apply."""
+"""A recommendation in words: the setting, the score to expect, and the cautions that apply."""
 
 from html import escape
-from typing import TYPE_CHECKING
 
 import numpy as np
 
-from knn_study.model.fitted import Recipe
+from knn_study.model.measures import MEDIAN
+from knn_study.model.recipe import Recipe
+from knn_study.study.recommendation import Recommendation
 from knn_study.tables.columns import listed
-
-if TYPE_CHECKING:
-    from knn_study.study.recommendation import Recommendation
 
 SCALED = {"none": "unscaled", "normalize": "normalized", "standardize": "standardized"}
 RARE = 0.2  # a class is rare below this share, and below half of an equal share
 
 
-def sentences(best: "Recommendation") -> list[str]:
+class Advice(Recommendation):
+    """A recommendation that prints itself in words."""
+
+    def __repr__(self) -> str:
+        return "\n".join([*sentences(self), *self.notes])
+
+    def _repr_html_(self) -> str:
+        first, *rest = map(escape, sentences(self))
+        paragraphs = "".join(f"<p>{line}</p>" for line in rest)
+        if notes := "".join(f"<p>{escape(note)}</p>" for note in self.notes):
+            paragraphs += f"<details><summary>Notes on the table</summary>{notes}</details>"
+        return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{first}</b></p>{paragraphs}</div>'
+
+
+def sentences(best: Recommendation) -> list[str]:
     """Most important first."""
-    parts = [_leaks, _exact, _setting, _promise, _rare_class, _time, _target, _copies, _untested]
+    parts = [_leaks, _exact, _setting, _expected, _rare_class, _time, _target, _copies, _untested]
     return [text for part in parts if (text := part(best))]
 
 
-def _leaks(best: "Recommendation") -> str:
+def _leaks(best: Recommendation) -> str:
     if best.without_leaks is None:
         return ""
     one = len(best.leaks) == 1
@@ -30,13 +42,13 @@ def _leaks(best: "Recommendation") -> str:
     chance = "" if score.beats_baseline else ", which is no better than the baseline"
     return (
         f"{subject.format(listed(best.leaks, 6))} the target. If {'it' if one else 'they'} will "
-        f"not be known for new rows, expect {best.problem.measure.article} "
-        f"{best.problem.measure.title} of {score.show(score.accuracy)}{chance}, and set "
+        f"not be known for new rows, expect {best.data.measure.phrase} "
+        f"of {score.show(score.accuracy)}{chance}, and set "
         f"{'it' if one else 'them'} to 'ignore' with columns= (--column {best.leaks[0]}=ignore)."
     )
 
 
-def _exact(best: "Recommendation") -> str:
+def _exact(best: Recommendation) -> str:
     if not best.exact_terms:
         return ""
     return (
@@ -60,15 +72,15 @@ def described(recipe: Recipe) -> str:
     return text
 
 
-def _setting(best: "Recommendation") -> str:
+def _setting(best: Recommendation) -> str:
     if not best.beats_baseline:
         text = (
             "kNN does not beat the baseline here, so it is not recommended: it is not measurably "
-            f"better than always predicting {best.problem.measure.guess}."
+            f"better than always predicting {best.data.measure.guess.words}."
         )
-        answers, counts = np.unique(np.concatenate(best.held_out.predicted), return_counts=True)
-        if not best.problem.measure.numeric and counts.max() >= 0.99 * counts.sum():
-            usual = best.problem.targets.decode(answers).item(counts.argmax())
+        answers, counts = np.unique(best.held_out.answers.predictions, return_counts=True)
+        if not best.data.measure.numeric and counts.max() >= 0.99 * counts.sum():
+            usual = best.data.labels(answers).item(counts.argmax())
             rows = "every row" if len(answers) == 1 else "almost every row"
             text += f" It predicts one class, {usual!r}, for {rows}."
         return text
@@ -79,50 +91,46 @@ def _setting(best: "Recommendation") -> str:
     return text
 
 
-def _promise(best: "Recommendation") -> str:
-    measure = best.problem.measure
+def _expected(best: Recommendation) -> str:
+    measure = best.data.measure
     low, high = map(best.show, best.interval)
     text = (
-        f"Expect {measure.article} {measure.title} of {best.show(best.accuracy)} on "
-        f"{'later' if best.promise.in_time else 'new'} rows (95% interval {low} to {high}). "
-        f"Always predicting {measure.guess} gives {best.show(best.baseline)}."
+        f"Expect {measure.phrase} of {best.show(best.accuracy)} on "
+        f"{'later' if best.evidence.in_time else 'new'} rows (95% interval {low} to {high}). "
+        f"Always predicting {measure.guess.words} gives {best.show(best.baseline)}."
     )
-    if best.measure == "mae":
+    if measure.guess is MEDIAN:  # which is blind to how large the largest misses are
         text += f" kNN's RMSE is {best.show(best.held_out.scores('rmse').mean())}."
     return text
 
 
-def _rare_class(best: "Recommendation") -> str:
-    targets, held_out = best.problem.targets, best.held_out
-    if targets.classes is None:
+def _rare_class(best: Recommendation) -> str:
+    data, truth, predicted = best.data, best.held_out.truth, best.held_out.answers.predictions
+    if data.classes is None:
         return ""
-    truth = targets.values[np.concatenate([split.test for split in held_out.splits])]
-    predicted = np.concatenate(held_out.predicted)
-    shares = np.bincount(targets.values) / best.problem.rows
+    shares = np.bincount(data.targets) / len(data)
     tested = np.unique(truth)
     rarest = tested[shares[tested].argmin()]
     if shares[rarest] >= min(RARE, 0.5 / len(shares)):
         return ""
     recall = np.mean(predicted[truth == rarest] == rarest)
-    text = (
-        f"Of the rare class {targets.classes.item(rarest)!r} ({shares[rarest]:.1%} of the rows), "
-    )
+    text = f"Of the rare class {data.classes.item(rarest)!r} ({shares[rarest]:.1%} of the rows), "
     if (predicted == rarest).any():
         precision = np.mean(truth[predicted == rarest] == rarest)
         text += f"it finds {recall:.0%} (recall). When it names that class, it is right "
         text += f"{precision:.0%} of the time (precision)."
     else:
         text += "it finds none (recall 0%), and never predicts it, so has no precision."
-    if best.measure == "accuracy" and recall < best.accuracy - 0.1:
+    if not data.measure.balances_classes and recall < np.mean(predicted == truth) - 0.1:
         text += " To favour rare classes, give measure='balanced_accuracy' (--measure)."
     return text
 
 
-def _time(best: "Recommendation") -> str:
-    if best.later is None or best.problem.time is None:
+def _time(best: Recommendation) -> str:
+    if best.later is None or (time := best.later.held_out.data.time) is None:
         return ""
-    name = best.problem.time.name
-    if not best.promise.in_time:
+    name = time.name
+    if not best.evidence.in_time:
         score = best.show(best.later.expected.mean)
         return f"Rows that are later by {name!r} do not do measurably worse ({score})."
     return (
@@ -132,8 +140,8 @@ def _time(best: "Recommendation") -> str:
     )
 
 
-def _target(best: "Recommendation") -> str:
-    source, classes = best.problem.features.schema.source, best.problem.targets.classes
+def _target(best: Recommendation) -> str:
+    source, classes = best.data.schema.source, best.data.classes
     name = "" if source.target is None else f", {source.target!r},"
     if source.target_is_default:
         name = f" is the last column{name} and"
@@ -142,8 +150,8 @@ def _target(best: "Recommendation") -> str:
     return f"The target{name} is taken as {len(classes):,} classes ({listed(classes.tolist(), 6)})."
 
 
-def _copies(best: "Recommendation") -> str:
-    copies = best.problem.copies
+def _copies(best: Recommendation) -> str:
+    copies = best.data.copies
     share = f"{copies.share:.0%}" if copies.share >= 0.01 else "Under 1%"
     if best.plain_accuracy is not None:
         return (
@@ -158,12 +166,12 @@ def _copies(best: "Recommendation") -> str:
     return ""
 
 
-def _untested(best: "Recommendation") -> str:
-    count = len(best.promise.untested)
+def _untested(best: Recommendation) -> str:
+    count = len(best.evidence.untested)
     return f"Classes too small to test ({count:,}) count as missed." if count else ""
 
 
-def about_rivals(best: "Recommendation") -> str:
+def about_rivals(best: Recommendation) -> str:
     rivals = best.rivals
     if not rivals["better"].any():
         return "Neither a linear model nor a random forest is measurably better."
@@ -172,15 +180,3 @@ def about_rivals(best: "Recommendation") -> str:
         f"{best.show(row['kNN'])} on the same splits."
         for name, row in rivals[rivals["better"]].iterrows()
     )
-
-
-def as_text(best: "Recommendation") -> str:
-    return "\n".join([*sentences(best), *best.problem.notes])
-
-
-def as_html(best: "Recommendation") -> str:
-    first, *rest = map(escape, sentences(best))
-    paragraphs = "".join(f"<p>{line}</p>" for line in rest)
-    if notes := "".join(f"<p>{escape(note)}</p>" for note in best.problem.notes):
-        paragraphs += f"<details><summary>Notes on the table</summary>{notes}</details>"
-    return f'<div class="tex2jax_ignore mathjax_ignore"><p><b>{first}</b></p>{paragraphs}</div>'

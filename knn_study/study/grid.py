@@ -1,75 +1,45 @@
-"""The settings to try: each k with each scaler and each algorithm."""
+"""The settings to try: each k with each scaler, algorithm and distance."""
 
 from collections import Counter
 from collections.abc import Callable, Iterable, Mapping
-from dataclasses import dataclass, replace
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, Self
 
 import knn_helpers as knn
 from knn_inputs import as_count, choose
-from knn_study.model.algorithms import USUAL, Algorithm, LocalLinear
+from knn_study.model.method import named_algorithms
 from knn_study.model.scaling import SCALERS, ColumnScaler, Scaler
 
 
-class Setting(NamedTuple):
-    k: int | None
-    scaler: Scaler
-    algorithm: Algorithm
-
-    @classmethod
-    def of(
-        cls, k: int | None, scaler: Any, algorithm: Any, distance: knn.Distance = "euclidean"
-    ) -> "Setting":
-        return cls(k, choose(scaler, SCALERS, "scaler"), Algorithm.of(algorithm, distance))
-
-
-@dataclass(frozen=True)
-class Grid:
+class Grid(NamedTuple):
     ks: list[int]  # ascending
     scalers: dict[str, Scaler]
-    algorithms: dict[str, Algorithm]
-    distance: knn.Distance
+    algorithms: dict[str, Any]  # each is a name, or the caller's own function
+    distances: list[knn.Distance]
+    attribute_weights: bool = False
 
     @classmethod
     def of(
-        cls,
-        ks: Any,
-        scalers: Any = tuple(SCALERS),
-        algorithms: Any = USUAL,
-        distance: knn.Distance = "euclidean",
-    ) -> "Grid":
+        cls, ks: Any, scalers: Any, algorithms: Any, distances: Any, attribute_weights: bool = False
+    ) -> Self:
         scalers = _by_name(scalers, "scaler")
-        algorithms = _by_name(algorithms, "algorithm")
-        return cls(
+        grid = cls(
             sorted(as_ks(ks)),
             {name: choose(choice, SCALERS, "scaler") for name, choice in scalers.items()},
-            {name: Algorithm.of(choice, distance) for name, choice in algorithms.items()},
-            distance,
+            _by_name(algorithms, "algorithm"),
+            as_axis(distances, "distance", lambda distance: distance),
+            bool(attribute_weights),
         )
+        for algorithm in grid.algorithms.values():
+            choose(algorithm, named_algorithms(), "algorithm")
+        for distance in grid.distances:
+            knn.distance_formula(distance)
+        return grid
 
     @property
-    def shape(self) -> tuple[int, int, int]:
-        return len(self.ks), len(self.scalers), len(self.algorithms)
-
-    @property
-    def axes(self) -> dict[str, list[Any]]:
-        return {"k": self.ks, "scaler": list(self.scalers), "algorithm": list(self.algorithms)}
-
-    @property
-    def scales_by_column(self) -> bool:
-        return all(isinstance(scaler, ColumnScaler) for scaler in self.scalers.values())
-
-    @property
-    def has_callers_functions(self) -> bool:
-        """Those may refit one shared object, so two threads must not call them at once."""
-        own_algorithms = (
-            algorithm.weigh is None and not isinstance(algorithm, LocalLinear)
-            for algorithm in self.algorithms.values()
-        )
-        return not self.scales_by_column or any(own_algorithms)
-
-    def up_to(self, largest_k: int) -> "Grid":
-        return replace(self, ks=[k for k in self.ks if k <= largest_k])
+    def callers_functions(self) -> list[Any]:
+        """The scalers and algorithms that are not ours."""
+        scalers = [each for each in self.scalers.values() if not isinstance(each, ColumnScaler)]
+        return [*scalers, *filter(callable, self.algorithms.values())]
 
 
 def as_axis(values: Any, name: str, check: Callable[[Any], Any]) -> list[Any]:

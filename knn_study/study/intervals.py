@@ -11,7 +11,8 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri, stdtrit
 
-from knn_study.model.measures import MEASURES
+from knn_study.model.dataset import Dataset
+from knn_study.model.measures import MEASURES, Measure
 
 LEVEL = 0.95
 
@@ -79,20 +80,37 @@ def as_share(found: Estimate, rows: float, level: float = LEVEL) -> Estimate:
     return Estimate(found.mean, float(low), float(high))
 
 
+def effective_rows(data: Dataset) -> float:
+    """How many independent rows would measure an accuracy as surely. A group counts once."""
+    if not data.measure.balances_classes:
+        return len(np.unique(data.groups))
+    classes = data.targets.max() + 1
+    sizes = np.bincount(np.unique(data.groups * classes + data.targets) % classes)
+    return float(classes**2 / (1 / sizes).sum())
+
+
+def bounded(
+    found: Estimate, measure: Measure, rows: float | None, level: float = LEVEL
+) -> Estimate:
+    """Keep an interval among the scores that are possible."""
+    if measure.is_share and rows:
+        return as_share(found, rows, level)
+    least, most = sorted([measure.worst, measure.best])
+    return Estimate(found.mean, max(found.low, float(least)), min(found.high, float(most)))
+
+
 def estimate(tensor: xr.DataArray, level: float = LEVEL, **setting: Any) -> Estimate:
     """One setting's mean score, with its corrected interval at `level`.
 
     `setting` fixes the tensor's axes, such as `k=5`.
     """
     scores = _one_setting(tensor, setting)
+    measure = MEASURES.get(str(tensor.name))
     if "time" in tensor.attrs:
-        found = next_block(scores, "effective_rows" not in tensor.attrs, level)
+        found = next_block(scores, measure is not None and measure.is_error, level)
     else:
         found = corrected(scores, 1 / float(scores["proportion"]) - 1, level)
-    if "effective_rows" in tensor.attrs:
-        return as_share(found, tensor.attrs["effective_rows"], level)
-    is_share = tensor.name in MEASURES and not MEASURES[str(tensor.name)].numeric
-    return found._replace(high=min(found.high, 1.0)) if is_share else found
+    return bounded(found, measure, tensor.attrs.get("effective_rows"), level) if measure else found
 
 
 def compare(

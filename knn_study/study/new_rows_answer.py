@@ -7,8 +7,7 @@ import pandas as pd
 from numpy import ndarray
 
 from knn_inputs import encode
-from knn_study.model.kept import KeptModel
-from knn_study.model.measures import MEASURES
+from knn_study.model.model import Model
 from knn_study.study.intervals import Estimate
 from knn_study.tables import cells
 from knn_study.tables.columns import Distinct, read_column
@@ -22,8 +21,8 @@ class Answer(NamedTuple):
     sentences: list[str]
 
 
-def answer(model: KeptModel, rows: NewRows) -> Answer:
-    details = model.details(rows.table)
+def answer(model: Model, rows: NewRows) -> Answer:
+    details = model.predict_details(rows.table)
     predicted = details["prediction"].notna()
     unusual = int((details["unusual"][predicted] != "").sum())
     sentences = [
@@ -31,7 +30,7 @@ def answer(model: KeptModel, rows: NewRows) -> Answer:
     ]
     if check := _real_check(model, rows, details["prediction"]):
         sentences.append(check)
-    target = model.features.schema.source.target or "target"
+    target = model.data_.schema.source.target or "target"
     results = for_reading(details).rename(columns={"prediction": f"predicted {target}"})
     return Answer(details, beside(rows.given, results), [*sentences, *rows.table.attrs["notes"]])
 
@@ -42,11 +41,12 @@ def for_reading(details: pd.DataFrame) -> pd.DataFrame:
     return details.assign(neighbours=listed).round({"probability": 3})
 
 
-def _real_check(model: KeptModel, rows: NewRows, predicted: pd.Series) -> str:
-    """If the new rows hold the target, their score beside the promise."""
-    source = model.features.schema.source
+def _real_check(model: Model, rows: NewRows, predicted: pd.Series) -> str:
+    """If the new rows hold the target, their score beside the one that was expected."""
+    source = model.data_.schema.source
     names = [name for name in rows.given if cells.fold(name) == cells.fold(source.target)]
-    if not names or source.target is None or model.promised is None:
+    measure = model.data_.measure
+    if not names or source.target is None or not model.expected_ or measure.scores_shares:
         return ""
     try:
         truth = _truth(rows.given[names[0]], model, rows.decimal)
@@ -55,29 +55,28 @@ def _real_check(model: KeptModel, rows: NewRows, predicted: pd.Series) -> str:
     known = pd.notna(truth) & predicted.notna().to_numpy()
     if not known.any():
         return ""
-    measure, promised = MEASURES[model.promised.measure], model.promised
     if measure.numeric:
         pair = truth[known].astype(float), predicted.to_numpy()[known].astype(float)
     else:
         spelled = np.array([truth[known], [_key(label) for label in predicted[known]]], object)
         pair = tuple(encode(spelled)[1])
     score = float(measure.score(*pair))
-    spec = measure.spec(promised.score or score)
+    spec = measure.spec(model.expected_[0] or score)
     return (
         f"{known.sum():,} of them hold the target. On those the {measure.title} is {score:{spec}}, "
-        f"where {Estimate(*promised[1:]):{spec}} was expected."
+        f"where {Estimate(*model.expected_):{spec}} was expected."
     )
 
 
-def _truth(column: pd.Series, model: KeptModel, decimal: str | None) -> ndarray:
-    """Numbers, or keys of labels, with gaps."""
-    missing = model.features.schema.source.missing
-    if model.classes is None:
+def _truth(column: pd.Series, model: Model, decimal: str | None) -> ndarray:
+    """Numbers, or keys of labels, some of them missing."""
+    missing, classes = model.data_.schema.source.missing, model.data_.classes
+    if classes is None:
         return read_column(column, "number", decimal, missing).values
-    if model.classes.dtype.kind in "iuf":
+    if classes.dtype.kind in "iuf":
         numbers = read_column(column, "number", decimal, missing).values
         return np.array([None if np.isnan(x) else _key(x) for x in numbers], object)
-    distinct = Distinct.of(column, [] if "NA" in model.classes.tolist() else missing)
+    distinct = Distinct.of(column, [] if "NA" in classes.tolist() else missing)
     return distinct.spread(np.array([_key(label) for label in distinct.text], object))
 
 

@@ -1,47 +1,50 @@
 """Two models that anyone would try first, on the same splits as kNN."""
 
 import warnings
-from dataclasses import replace
+from functools import partial
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
-from numpy import ndarray
 from sklearn.ensemble import RandomForestClassifier, RandomForestRegressor
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.linear_model import LogisticRegression, Ridge
 
-from knn_study.model.apart import Split
+from knn_search.batches import cores, map_all
+from knn_study.model.dataset import Dataset
+from knn_study.model.encoder import Encoder, coordinates
+from knn_study.model.held_out import Answers, HeldOut
 from knn_study.model.scaling import standardize
-from knn_study.model.space import MOST_SPREAD
-from knn_study.study.held_out import Experiment
-from knn_study.study.problem import Problem
-from knn_study.study.promise import Promise, in_parallel
+from knn_study.model.splits import Split
+from knn_study.study.evidence import Evidence
 
 # On a larger table the rivals get the first five splits, and each tree a sample.
 QUICK_CELLS = 40_000
 FEWER_SPLITS = 5
 TREE_CELLS = 200_000
 LINEAR_CELLS = 30_000_000  # in the rows that the linear model is fitted to
+MOST_FOREST_LEVELS = 300  # with more, the forest gets a code for each category, not 0/1 columns
 FARTHEST = 1e30  # scikit-learn's trees work in float32
 
 
-def score_rivals(promise: Promise, seed: int) -> pd.DataFrame:
+def score_rivals(evidence: Evidence, seed: int) -> pd.DataFrame:
     """Each rival's score, kNN's on the same splits, and the rival's lead with its interval."""
-    problem, splits = promise.problem, promise.held_out.splits
-    if problem.features.values.size > QUICK_CELLS:
+    data, splits = evidence.held_out.data, evidence.held_out.splits
+    if data.values.size > QUICK_CELLS:
         splits = splits[:FEWER_SPLITS]
     rows = {}
-    for name, predict in [("linear model", _linear), ("random forest", _forest)]:
-        with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):
-            found = list(
-                in_parallel(lambda split, _, f=predict: f(problem, split, seed), splits, False)
-            )
-        rival = Experiment(problem, splits, found)
-        lead = promise.lead(rival, promise.held_out)
+    for name, answer in [("linear model", _linear), ("random forest", _forest)]:
+        # A forest refuses to predict while the caller prefers processes.
+        with (
+            warnings.catch_warnings(action="ignore", category=ConvergenceWarning),
+            joblib.parallel_config(prefer="threads"),
+        ):
+            rival = HeldOut(data, splits, map_all(partial(answer, data, seed), splits, cores()))
+        lead = evidence.lead(rival, evidence.held_out)
         rows[name] = {
-            "score": promise.scores(rival).mean(),
-            "kNN": promise.scores(promise.held_out)[: len(splits)].mean(),
+            "score": evidence.scores(rival).mean(),
+            "kNN": evidence.scores(evidence.held_out)[: len(splits)].mean(),
             "lead": lead.mean,
             "low": lead.low,
             "high": lead.high,
@@ -50,36 +53,45 @@ def score_rivals(promise: Promise, seed: int) -> pd.DataFrame:
     return pd.DataFrame.from_dict(rows, orient="index")
 
 
-def _linear(problem: Problem, split: Split, seed: int) -> ndarray:
-    most = max(LINEAR_CELLS // (problem.features.values.shape[1] + problem.features.spread), 1000)
+def _linear(data: Dataset, seed: int, split: Split) -> Answers:
+    most = max(LINEAR_CELLS // (len(data.names) + data.levels), 1000)
     train = np.random.default_rng(seed).permutation(split.train)[:most]
-    model = (
-        Ridge(1e-3)
-        if problem.measure.numeric
-        else LogisticRegression(class_weight=_class_weight(problem), max_iter=200)
-    )
-    return _fit_predict(model, problem, Split(train, split.test), as_codes=False)
-
-
-def _forest(problem: Problem, split: Split, seed: int) -> ndarray:
-    sample = max(TREE_CELLS // problem.features.values.shape[1], 1000)
-    options = {"random_state": seed, "max_samples": sample if sample < len(split.train) else None}
-    if problem.measure.numeric:
-        # Trying every column at every cut would take minutes on a wide table.
-        model = RandomForestRegressor(max_features=min(1.0, 30 / problem.features.width), **options)
+    if data.measure.numeric:
+        model = Ridge(1e-3)
     else:
-        model = RandomForestClassifier(class_weight=_class_weight(problem), **options)
-    return _fit_predict(model, problem, split, problem.features.spread > MOST_SPREAD)
+        model = LogisticRegression(class_weight=_class_weight(data), max_iter=200)
+    return _answers(model, data, Split(train, split.test), as_codes=False)
 
 
-def _class_weight(problem: Problem) -> str | None:
-    return "balanced" if problem.measure.name == "balanced_accuracy" else None
+def _forest(data: Dataset, seed: int, split: Split) -> Answers:
+    sample = max(TREE_CELLS // len(data.names), 1000)
+    options = {"random_state": seed, "max_samples": sample if sample < len(split.train) else None}
+    if data.measure.numeric:
+        # Trying every column at every cut would take minutes on a wide table.
+        model = RandomForestRegressor(max_features=min(1.0, 30 / data.width), **options)
+    else:
+        model = RandomForestClassifier(class_weight=_class_weight(data), **options)
+    return _answers(model, data, split, as_codes=data.levels > MOST_FOREST_LEVELS)
 
 
-def _fit_predict(model: Any, problem: Problem, split: Split, as_codes: bool) -> ndarray:
-    values, known = problem.features.values, problem.targets.values[split.train]
+def _class_weight(data: Dataset) -> str | None:
+    return "balanced" if data.measure.balances_classes else None
+
+
+def _answers(model: Any, data: Dataset, split: Split, as_codes: bool) -> Answers:
+    known = data.targets[split.train]
     if np.ptp(known) == 0:
-        return np.full(len(split.test), known[0])
-    space = replace(problem.features.space(values[split.train]), as_codes=as_codes)
-    points, queries = space.place(values[split.train], values[split.test], standardize)
-    return model.fit(points, known).predict(queries.clip(-FARTHEST, FARTHEST))
+        return HeldOut.of_guesses(data, [split]).answers
+    encoder, train = Encoder.learn(data.take(split.train))
+    encoder = encoder.scaled(standardize, train)
+    points, queries = (
+        np.hstack([encoder.scale(rows.numbers), rows.codes]) if as_codes else encoder.place(rows)
+        for rows in (train, coordinates(encoder.columns, data.values[split.test]))
+    )
+    queries = np.asarray(queries).clip(-FARTHEST, FARTHEST)
+    predictions = model.fit(np.asarray(points), known).predict(queries)
+    if data.classes is None or not data.measure.scores_shares:
+        return Answers(predictions)
+    shares = np.zeros((len(queries), len(data.classes)))
+    shares[:, model.classes_] = model.predict_proba(queries)
+    return Answers(predictions, shares)

@@ -8,12 +8,14 @@ import xarray as xr
 
 from knn_helpers import Distance
 from knn_inputs import as_count
-from knn_study.model.algorithms import USUAL
+from knn_search.many_splits import Work
+from knn_study.model.dataset import Dataset
+from knn_study.model.method import USUAL
 from knn_study.model.scaling import SCALERS
+from knn_study.model.splits import as_proportion, repeated_splits
 from knn_study.study.grid import Grid, as_axis, as_ks
-from knn_study.study.problem import Problem
+from knn_study.study.intervals import effective_rows
 from knn_study.study.split_scores import score_splits
-from knn_study.study.splits import as_proportion
 
 PROPORTIONS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
 KS = (1, 3, 5, 7)
@@ -43,7 +45,7 @@ def accuracy_tensor(
     Parameters
     ----------
     X, y
-        The table and its targets. A DataFrame may have text, dates and gaps.
+        The table and its targets. A DataFrame may have text, dates and missing values.
     proportions, ks
         The shares of each class to train on, and the numbers of neighbours.
     scalers, algorithms
@@ -76,33 +78,45 @@ def accuracy_tensor(
     """
     proportions = as_axis(proportions, "proportion", as_proportion)
     ks = as_ks(ks)
-    grid = Grid.of(ks, scalers, algorithms, distance)
+    grid = Grid.of(ks, scalers, algorithms, [distance])
     repeats = as_count(repeats, "repeats")
     if max_test_rows is not None:
         as_count(max_test_rows, "max_test_rows")
-    problem = Problem.of(X, y, measure, groups, columns, time).with_duplicates(duplicates)
-    splitter = problem.splitter_in_time(repeats, seed, max_test_rows)
-    splits = (splitter.split(p, repeat) for p in proportions for repeat in range(repeats))
-    tested = min(problem.rows * (1 - sum(proportions) / len(proportions)), max_test_rows or np.inf)
-    scores = score_splits(problem, splits, len(proportions) * repeats, tested, grid, progress)
+    data = Dataset.of(X, y, measure, groups, columns, time).with_duplicates(duplicates)
+    splits = repeated_splits(data, proportions, repeats, seed, max_test_rows)
+    work = Work(
+        rows=len(data),
+        columns=data.width,
+        splits=len(proportions) * repeats,
+        tested=min(len(data) * (1 - sum(proportions) / len(proportions)), max_test_rows or np.inf),
+        scalers=len(grid.scalers),
+        k=grid.ks[-1],
+    )
+    scores = score_splits(data, splits, grid, work, progress)
     if np.isnan(scores).all():
-        train, test = splitter.split(max(proportions), 0)
+        train, test = next(repeated_splits(data, [max(proportions)], repeats, seed))
         raise ValueError(
             f"no setting can be scored: at proportion {max(proportions)}, {len(train)} rows train "
             f"and {len(test)} are left to test, and the smallest k is {min(ks)}"
         )
-    scores = np.moveaxis(scores.reshape(len(proportions), repeats, *grid.shape), 1, -1)
-    axes = {"proportion": proportions, **grid.axes, "k": ks, "repeat": range(repeats)}
-    attrs: dict[str, Any] = {"notes": " ".join(problem.notes)} if problem.notes else {}
-    if problem.time is not None:
-        attrs["time"] = str(problem.time.name)
-    if not problem.measure.numeric:
-        attrs["effective_rows"] = problem.effective_rows
+    scores = np.moveaxis(scores.reshape(len(proportions), repeats, *scores.shape[1:]), 1, -1)
+    axes: dict[str, Any] = {
+        "proportion": proportions,
+        "k": ks,
+        "scaler": grid.scalers,
+        "algorithm": grid.algorithms,
+        "repeat": range(repeats),
+    }
+    attrs: dict[str, Any] = {"notes": " ".join(notes)} if (notes := data.notes) else {}
+    if data.time is not None:
+        attrs["time"] = str(data.time.name)
+    if data.measure.is_share:
+        attrs["effective_rows"] = effective_rows(data)
     return xr.DataArray(
         scores[:, np.searchsorted(grid.ks, ks)],
         coords=_coordinates(tuple((name, tuple(values)) for name, values in axes.items())),
         dims=list(axes),
-        name=problem.measure.name,
+        name=data.measure.name,
         attrs=attrs,
     )
 

@@ -14,7 +14,15 @@ from knn_study.tables.gaps import Missing
 from knn_study.tables.identifiers import MOST_LEVELS, is_sorted_by_class, why_useless
 from knn_study.tables.schema import Column, Note, Schema
 
-KINDS = ("number", "category", "date", "day-first", "month-first", "ignore")
+# Each kind that a column may be given, and how its cells are read.
+KINDS = {
+    "number": "number",
+    "category": "category",
+    "date": "date",
+    "day-first": "day-first",
+    "month-first": "month-first",
+    "ignore": "ignore",
+}
 GUESSED_FROM = 2000  # distinct cells
 
 
@@ -88,18 +96,19 @@ def tidy(
     table = pd.DataFrame(table)  # without `attrs`, which pandas would copy for each column
     kept, columns, notes = {}, [], list(before.notes)
     for name, column in table.items():
-        read = _as_before(column, earlier.get(name), asked.get(name))
+        kind = KINDS.get(asked.get(name, ""))
+        read = _as_before(column, earlier.get(name), kind)
+        given = asked.get(name) or (earlier[name].encoded_as if read else "")
         if read is None:
-            read = read_column(
-                column, asked.get(name), before.source.decimal, before.source.missing
-            )
+            read = read_column(column, kind, before.source.decimal, before.source.missing)
             if name not in asked:
                 read = _unless_useless(name, read, sorted_by_class)
         lost = read.kind == "ignore" and asked.get(name) != "ignore"
         notes += [Note(f"Column {name!r} {note}.", lost) for note in read.notes]
         if read.kind != "ignore":
             kept[name] = read.values
-            columns.append(_describe(name, read))
+            encoded_as = given if given and KINDS[given] != given else ""
+            columns.append(_describe(name, read)._replace(encoded_as=encoded_as))
     if not kept:
         causes = " ".join(note.text for note in notes)
         raise ValueError(f"no column is left to measure distance by. {causes}")

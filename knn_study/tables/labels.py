@@ -1,12 +1,14 @@
 """The target column. Labels are text as spelled, until they are shown to be quantities."""
 
+from typing import Any
+
 import numpy as np
 import pandas as pd
 from numpy import ndarray
 from pandas.api import types
 
 from knn_study.tables.columns import Distinct, guess_kind, listed, read_column, read_names
-from knn_study.tables.schema import Note, Source
+from knn_study.tables.schema import Note, Schema, Source
 
 MOST_GRADES = 20  # distinct whole numbers that are still taken for classes
 MOST_SECTIONS = 100  # labels such as 1.1 and 1.10, if each one recurs
@@ -88,3 +90,35 @@ def is_quantity(numbers: ndarray) -> bool:
     # Neighbouring counts are about equally common, and trail off. Neighbouring codes are unrelated.
     excess = counts - counts.mean()
     return counts.max() > 2 * counts.min() and excess[1:] @ excess[:-1] > excess @ excess / 2
+
+
+def is_numeric_target(y: Any, labels: ndarray) -> bool:
+    """`labels` are `y` as an array."""
+    if declared := Schema.on(y).source.target_kind:
+        return declared == "number"
+    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+        return False
+    if labels.dtype == object:
+        labels = pd.Series(labels).infer_objects().to_numpy()
+    return labels.dtype.kind in "iuf" and is_quantity(labels)
+
+
+def without_unlabelled(
+    X: pd.DataFrame, y: Any, groups: Any, notes: list[Note]
+) -> tuple[pd.DataFrame, Any, Any]:
+    if np.ndim(y) != 1 or len(y) != len(X):
+        return X, y, groups  # as_targets names the fault
+    labels = y if isinstance(y, pd.Series) else pd.Series(y)
+    if isinstance(y, pd.Series) and not y.index.equals(X.index):
+        reordered = y.index.is_unique and y.index.isin(X.index).all()
+        numbered = isinstance(y.index, pd.RangeIndex) or isinstance(X.index, pd.RangeIndex)
+        if reordered and not numbered:
+            raise ValueError("X and y hold the same rows in different orders; pass y.loc[X.index]")
+    if labels.dtype.kind not in "iufb":
+        labels = labels.mask(Distinct.of(labels, Schema.on(y).source.missing).codes < 0)
+    keep = labelled_rows(labels, notes)
+    if keep.all():
+        return X, y, groups
+    if groups is not None and len(groups) == len(X):
+        groups = np.asarray(groups)[keep]
+    return X[keep], labels[keep], groups

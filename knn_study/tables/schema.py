@@ -20,6 +20,7 @@ class Column(NamedTuple):
     low: float = 0.0  # a number's range, or a date's in days
     high: float = 0.0
     sizes: tuple[float, ...] = ()  # a number's small, typical and large size, zeros aside
+    encoded_as: str = ""  # a kind that is read like `kind`, but has an encoder of its own
 
 
 class Source(NamedTuple):
@@ -57,4 +58,4 @@ class Schema(NamedTuple):
 
     @property
     def kinds(self) -> dict[Any, str]:
-        return {column.name: column.kind for column in self.columns}
+        return {column.name: column.encoded_as or column.kind for column in self.columns}

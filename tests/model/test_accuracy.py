@@ -9,11 +9,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 from sklearn.linear_model import Ridge
 
-from knn_helpers import average, nearest
+from knn_helpers import nearest
 from knn_study import KNNClassifier, KNNRegressor, accuracy_tensor, recommend, run_experiment
-from knn_study.model.algorithms import local_linear_knn
 from knn_study.model.local_linear import RIDGE
-from knn_study.model.predictor import median
+from knn_study.model.method import median
 
 RANDOM = np.random.default_rng(0)
 X, QUERIES = RANDOM.normal(size=(300, 3)), RANDOM.normal(size=(40, 3))
@@ -53,7 +52,11 @@ def test_a_local_fit_stays_finite_and_in_range(k, columns, kind, scale, away):
     train, values = random.normal(size=(12, columns)), random.normal(size=12)
     shapes = {"constant": train * 0 + 0.1, "collinear": train[:, :1] * np.ones(columns)}
     train = shapes.get(kind, train[np.arange(12) % 2] if kind == "copies" else train)
-    found = local_linear_knn(train * scale, values, (train[:3] + away) * scale, k, average)
+    found = (
+        KNNRegressor(k, "local_linear")
+        .fit(train * scale, values)
+        .predict((train[:3] + away) * scale)
+    )
     assert (values.min() <= found).all() and (found <= values.max()).all()
 
 
@@ -109,7 +112,7 @@ def test_the_same_result_on_one_thread_and_a_generic_processor(python, tmp_path)
         from sklearn.datasets import make_friedman1
         from knn_study import recommend
         best = recommend(*make_friedman1(300, random_state=0))
-        print(best, best.placed.space.weights.tolist(), round(best.accuracy, 9))
+        print(best, best.model.encoder_.weights.tolist(), round(best.accuracy, 9))
     """
     bare = {"OMP_NUM_THREADS": "1", "NUMBA_CPU_NAME": "generic", "NUMBA_CACHE_DIR": str(tmp_path)}
     usual = python(program)

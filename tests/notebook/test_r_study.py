@@ -10,7 +10,7 @@ import knn_helpers
 from knn_helpers import classical_knn, weighted_knn
 from knn_study import baseline, load_dataset
 from knn_study.datasets import FILES, example_split
-from knn_study.model.algorithms import named_algorithms
+from knn_study.model.method import named_algorithms
 from knn_study.notebook.cross_checks import (
     R_SCALERS,
     against_published,

@@ -47,7 +47,7 @@ def test_the_report_under_other_settings(tmp_path):
     text = shown(execute(changed("knn_report", changes), tmp_path).cells)
     assert "weighted kNN, k = 1<" in text and "At k = 1, kNN's lead" in text
     assert f"{UNSUPPORTED}**</mark> “Weighting changes its answer.”" in text
-    assert "cannot fill 25 places" in text or "“The dark corner" in text
+    assert "cannot fill 7 places" not in text and "The dark corner" in text
 
 
 def test_a_narrow_report_with_a_fourth_data_set(tmp_path):

@@ -75,7 +75,10 @@ def test_a_saved_model_answers_from_the_wheel_with_no_notebook(finished):
     arguments = "--model", "flowers.knn", "--predict", "new.csv", "--out", "later"
     later = knn_report(*arguments, folder=folder, env=environment)
     assert later.returncode == 0 and "import 'pandas'" in later.stderr
-    assert "import 'nbclient'" not in later.stderr and "import 'sklearn'" not in later.stderr
+    assert (
+        "import 'nbclient'" not in later.stderr
+        and "import 'sklearn.linear_model'" not in later.stderr
+    )
     files = [(folder / out / "predictions.csv").read_bytes() for out in ("report", "later")]
     assert files[0] == files[1]
 

@@ -8,7 +8,7 @@ from pathlib import Path
 import pytest
 
 import knn_helpers
-from knn_search.originals import CHECKSUMS, checksum, original_name
+from knn_search.originals import CHECKSUMS, body_of, checksum, original_name
 
 HELPER = Path(knn_helpers.__file__).read_text("utf-8")
 
@@ -16,7 +16,7 @@ HELPER = Path(knn_helpers.__file__).read_text("utf-8")
 @pytest.mark.parametrize("name", CHECKSUMS)
 def test_the_shipped_helper_is_recognised(name):
     function = getattr(knn_helpers, name)
-    assert f"0x{checksum(function.__code__):08X}" == f"0x{CHECKSUMS[name]:08X}"
+    assert f"0x{checksum(body_of(function).__code__):08X}" == f"0x{CHECKSUMS[name]:08X}"
     assert original_name(function) == original_name(partial(function)) == name
 
 
@@ -50,7 +50,10 @@ def with_edit(tmp_path, python):
 
 
 def test_comments_and_docstrings_cost_no_speed(with_edit):
-    program = "import knn_helpers as h, numpy; print(h.build_index(numpy.ones((1, 1))).metric)"
+    program = """
+        import knn_helpers, knn_search, numpy
+        print(knn_search.Index(numpy.ones((1, 1)), knn_helpers.nearest, "euclidean").metric)
+    """
     assert re.match("Metric", with_edit('(across)."""', 'in full."""\n    # mine\n', program))
 
 
@@ -65,6 +68,26 @@ EDITS = {
         "(queries[:, column, None] - train[:, column]) ** 2",
         "(queries[:, column, None] - train[:, column]) ** 2 * (train[:, column] != -999)",
         "distances = lambda gaps, train: (gaps**2 * (train != -999)).sum(axis=1)",
+    ),
+    "nearest": (
+        "formula(train, queries), k)",
+        "formula(train * [9, 1, 1], queries * [9, 1, 1]), k)",
+        "distances = lambda gaps, train: ((gaps * [9, 1, 1]) ** 2).sum(axis=1)",
+    ),
+    "the body of knn": (
+        "= weigh_neighbours(squared, weigh) ",
+        "= weigh_neighbours(squared, weigh) / np.arange(1, k + 1) ** 2 ",
+        "weights = lambda squared: 1 / squared / np.arange(1, len(squared) + 1) ** 2",
+    ),
+    "the body of knn, for one label only": (
+        "    return combine(targets[rows]",
+        "    weights[targets[rows] == 'c'] *= 5\n    return combine(targets[rows]",
+        "favour = 5",
+    ),
+    "the weighing step, by rank": (
+        "np.array(weigh(squared), dtype=float)",
+        "weigh(squared) / np.arange(1, squared.shape[1] + 1) ** 2",
+        "weights = lambda squared: 1 / squared / np.arange(1, len(squared) + 1) ** 2",
     ),
     "the order of neighbours": (
         "np.argsort(squared,",
@@ -87,20 +110,22 @@ EDITS = {
         "weights = lambda squared: (1 / squared) ** -3",
     ),
     "the vote, for one label only": (
-        "classes, codes = inputs.encode(labels)\n",
-        "classes, codes = inputs.encode(labels)\n    weights = weights * 5 ** (labels == 'c')\n",
+        "    np.add.at(totals,",
+        "    weights = weights * 5 ** (labels == 'c')\n    np.add.at(totals,",
         "favour = 5",
     ),
     "the average": (
-        "    return mean.clip(",
-        "    return np.median(values, axis=1).clip(",
+        "without_overshoot(mean,",
+        "without_overshoot(np.median(values, axis=1),",
         "mean = lambda values, weights: np.median(values)",
     ),
 }
 PROGRAM = """
 import numpy as np, knn_search
 from knn_helpers import average, nearest, weighted_knn
-from knn_study import KNNClassifier, KNNRegressor, accuracy_tensor, split_rows
+from knn_study import KNNClassifier, KNNRegressor, accuracy_tensor, recommend, split_rows
+from knn_study.study.choice import Choice
+from knn_study.study.grid import Grid
 
 knn_search.routes.use_compiled()
 random = np.random.default_rng(0)
@@ -142,6 +167,19 @@ assert np.allclose(KNNRegressor(7, "weighted").fit(X[train], values[train]).pred
 grid = [0.7], [3, 7, 9], ["none"], ["weighted"]
 tensor = accuracy_tensor(X, labels, *grid, repeats=2).sel(k=7, repeat=0)
 assert tensor.item() == np.mean(votes == labels[test])
+only = {{"ks": 7, "scalers": "none", "algorithms": "weighted", "distances": "euclidean"}}
+best = recommend(X[train], labels[train], **only, attribute_weights=False, repeats=2)
+assert np.array_equal(best.predict(X[test]), votes)
+answers = (by_hand(train[own], train[tested], 7) for own, tested in best.held_out.splits)
+held_out = [vote for split in answers for _, vote, _ in split]
+assert np.array_equal(best.held_out.predictions["predicted"], held_out)
+
+few = train[:90]
+data = recommend(X[few], values[few], measure="rmse", **only, repeats=2).data
+(losses,) = Choice(data, Grid.of(**only), 0).tried.values()
+left_out = [next(by_hand(few[few != row], [row], 7))[2] for row in few]
+assert np.allclose(losses, (left_out - values[few]) ** 2)
+
 train, test = split_rows(values)
 error = np.abs([mean for *_, mean in by_hand(train, test, 7)] - values[test]).mean()
 assert np.isclose(accuracy_tensor(X, values, *grid, repeats=2).sel(k=7, repeat=0).item(), error)
@@ -153,3 +191,14 @@ print("followed")
 def test_an_edit_takes_effect_everywhere(with_edit, edit):
     old, new, change = EDITS[edit]
     assert with_edit(old, new, PROGRAM.format(change=change)) == "followed"
+
+
+def test_a_renamed_local_changes_no_advice(with_edit, python):
+    program = """
+        from knn_study import load_dataset, recommend
+        X, y = load_dataset("winequality")
+        best = recommend(X[:400], y[:400], algorithms=["classical", "weighted"], repeats=2)
+        print(best.recipe, best.k_range, best.accuracy, best.steps.tolist())
+    """
+    body = HELPER[HELPER.index("    weights = weigh_neighbours(") : HELPER.index("# 3. combine")]
+    assert with_edit(body, body.replace("weights", "votes"), program) == python(program)

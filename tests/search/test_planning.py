@@ -10,11 +10,12 @@ from threadpoolctl import threadpool_limits
 
 import knn_inputs
 import knn_search
-from knn_helpers import build_index, plain_search, squared_distances, weighted_knn
-from knn_search import Index, batches, neighbourhoods, one_pass, routes, scan, tree
+from knn_helpers import plain_search, squared_distances, weighted_knn
+from knn_search import Index, batches, one_pass, routes, scan, steps, tree
 from knn_search.routes import Job
 from knn_search.vectors import QUERIES
 from knn_study import accuracy_tensor, recommend
+from knn_study.model.method import build_index
 
 RANDOM = np.random.default_rng(0)
 
@@ -95,10 +96,10 @@ def test_fitting_builds_only_for_a_large_table(cold):
         assert (index.routes.built is not None) == built
 
 
-def test_only_large_searches_start_threads(warm, spy):
+def test_only_large_searches_start_threads(warm, spy, monkeypatch):
+    monkeypatch.setattr(routes, "cores", lambda: 2)
     calls = spy(scan.Scan, "search")
     index = build_index(RANDOM.normal(size=(3000, 20)))
-    index.threads = 2
     for queries in (10, 3000):
         index.search(index.train[:queries], 5)
     assert [arguments[-1] for arguments in calls] == [1, 2]
@@ -114,7 +115,7 @@ def test_global_weighting_sorts_only_for_steps_that_may_need_it(warm, spy):
 
 
 def test_a_batch_cannot_outgrow_memory_however_many_labels(monkeypatch):
-    monkeypatch.setattr(neighbourhoods, "MEMORY_CELLS", 1000)
+    monkeypatch.setattr(steps, "MEMORY_CELLS", 1000)
     points, totals = RANDOM.normal(size=(500, 2)), []
 
     def count(labels, weights):

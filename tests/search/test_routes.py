@@ -13,14 +13,13 @@ from hypothesis import strategies as st
 from scipy.spatial import cKDTree
 
 from knn_helpers import (
-    build_index,
     nearest,
     plain_search,
     squared_cosine,
     squared_distances,
     squared_manhattan,
 )
-from knn_search import one_pass, scan
+from knn_search import one_pass, routes, scan
 from knn_search.batches import run_all
 from knn_search.neighbour_lists import NeighbourLists
 from knn_search.one_pass import search_once
@@ -29,6 +28,7 @@ from knn_search.scan import Scan, scan_stack
 from knn_search.selection import keep_smallest
 from knn_search.shortlist import Shortlist
 from knn_search.tree import build_tree
+from knn_study.model.method import build_index
 from knn_study.model.scaling import SCALERS
 
 SHAPES = {
@@ -154,7 +154,7 @@ def test_cosine_gives_the_plain_answer_bit_for_bit(route, shape, columns, k, see
 
 
 @pytest.mark.parametrize("columns", [300, 40_000])
-def test_manhattan_sums_that_saturate_lose_no_neighbour(columns):
+def test_manhattan_sums_that_saturate_lose_no_neighbour(columns, monkeypatch):
     table = np.random.default_rng(0).normal(size=(130, columns))
     table[1::4] += 5  # the grid is sized on other rows, so these overflow it
     train, queries = table[:128], table[128:]
@@ -164,12 +164,12 @@ def test_manhattan_sums_that_saturate_lose_no_neighbour(columns):
 
 
 @pytest.mark.parametrize(("columns", "built"), [(3, "Tree"), (40, "Scan")])
-def test_large_jobs_agree_with_scipy(columns, built):
+def test_large_jobs_agree_with_scipy(columns, built, monkeypatch):
     use_compiled()
     random = np.random.default_rng(0)
     train, queries = random.normal(size=(40_000, columns)), random.normal(size=(1000, columns))
     searcher = build_index(train)
-    searcher.threads = 3
+    monkeypatch.setattr(routes, "cores", lambda: 3)
     squared, rows = searcher.search(queries, 5)
     distances, expected = cKDTree(train).query(queries, 5, workers=-1)
     assert np.array_equal(rows, expected)

@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 import xarray as xr
@@ -7,12 +9,13 @@ from scipy import stats
 from tqdm import tqdm
 
 from knn_study import accuracy_tensor, compare, estimate, load_dataset, recommend
-from knn_study.model.apart import Apart
-from knn_study.model.fitted import Placed, Recipe
-from knn_study.study.choice import Menu
+from knn_study.model.dataset import Dataset
+from knn_study.model.method import build_index
+from knn_study.model.splits import folds, leave_out
+from knn_study.model.time_order import Time
+from knn_study.study.evidence import validate
+from knn_study.study.grid import Grid
 from knn_study.study.intervals import corrected
-from knn_study.study.problem import Problem
-from knn_study.study.promise import validate
 
 
 def test_the_corrected_interval_by_hand():
@@ -66,29 +69,29 @@ def test_on_noise_it_reports_chance(copied):
 def test_test_rows_play_no_part_in_the_choice_or_the_weights(timed):
     random = np.random.default_rng(0)
     X, y = random.normal(size=(200, 5)), random.normal(size=200)
-    problem = Problem.of(X, y + X[:, 0], groups=np.arange(200) // 2)
-    apart = problem.apart._replace(times=np.arange(200) if timed else None)
-    split = apart.folds(0)[-1]
-    menu = Menu.of([1, 21], "standardize", ["weighted", "local_linear"], "euclidean", True)
+    data = Dataset.of(X, y + X[:, 0], groups=np.arange(200) // 2)
+    data = replace(data, time=Time("day", np.arange(200)) if timed else None)
+    split = folds(data, 0)[-1]
+    grid = Grid.of([1, 21], "standardize", ["weighted", "local_linear"], "euclidean", True)
 
     def predicted():
-        return validate(problem, [split], apart, menu, 0, tqdm(disable=True)).held_out.predicted[0]
+        return validate(data, [split], grid, 0, tqdm(disable=True)).held_out.answers.predictions
 
     before = predicted()
-    problem.targets.values[split.test] = 1000 * X[split.test, 1]
-    problem.features.values[split.test[1:]] *= 50
+    data.targets[split.test] = 1000 * X[split.test, 1]
+    data.values[split.test[1:]] *= 50
     assert predicted()[0] == before[0]
 
 
 @given(st.sampled_from([1, 3, 40]), st.booleans(), st.integers(0, 99))
 def test_no_row_is_judged_by_its_own_group_or_by_later_rows(size, timed, seed):
     random = np.random.default_rng(seed)
-    problem = Problem.of(random.normal(size=(200, 2)), np.arange(200) % 2)
-    times = random.permutation(200) // 2 if timed else None
-    apart = Apart(random.permutation(200) // size, times)
-    tested, _, near = Placed.of(problem.training, Recipe()).neighbours_apart(apart, 7, 1000, seed)
+    times, groups = random.permutation(200) // 2, random.permutation(200) // size
+    data = Dataset.of(random.normal(size=(200, 2)), np.arange(200) % 2, groups=groups)
+    left_out = leave_out(replace(data, time=Time("day", times) if timed else None), 1000, seed)
+    tested, (_, near) = left_out.rows, left_out.search(build_index(data.values), 7)
     assert near.shape[1] == 7 and len(set(tested)) == len(tested) > 10
-    assert (apart.groups[near] != apart.groups[tested, None]).all()
+    assert (groups[near] != groups[tested, None]).all()
     assert not timed or (times[near] < times[tested, None]).all()
 
 

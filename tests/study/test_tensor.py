@@ -206,7 +206,7 @@ def test_progress_bar(capsys):
         ({"y": ["a"]}, "150 rows but 1 labels"),
         ({"y": [None] * 150}, "every label is missing"),
         ({"X": pd.DataFrame()}, "X is empty"),
-        ({"X": np.full((150, 2), np.nan)}, "row 0, column 0"),
+        ({"X": np.full((150, 2), np.nan)}, "every cell of X is missing"),
         ({"X": np.ones((150, 2)), "y": [None] * 150}, "missing label"),
         ({"scalers": {"bad": lambda a, b: (a * np.nan, b)}}, "missing value"),
         ({"algorithms": {"bad": lambda a, y, q, k: ["?!"] * len(q)}}, "not a class"),

@@ -11,13 +11,11 @@ from sklearn.preprocessing import StandardScaler
 from knn_helpers import knn, weighted_knn
 from knn_search import Index, routes
 from knn_search.batches import cores
+from knn_search.many_splits import SplitSearches, Work
 from knn_search.neighbour_lists import NeighbourLists
-from knn_study import accuracy_tensor, load_dataset, split_rows
-from knn_study.model import algorithms
+from knn_study import accuracy_tensor, load_dataset, split_rows, standardize
+from knn_study.model.method import build_index
 from knn_study.study.budget import plan
-from knn_study.study.grid import Grid
-from knn_study.study.problem import Problem
-from knn_study.study.split_scores import plan_work
 
 IRIS, WINEQUALITY = load_dataset("iris"), load_dataset("winequality")
 
@@ -27,25 +25,22 @@ def cold(monkeypatch):
     monkeypatch.setattr(routes, "_numpy_seconds", 0.0)
 
 
-def planned(rows, splits, ks=(7,), **grid):
-    problem = Problem.of(np.zeros((rows, 10)), np.arange(rows) % 2)
-    return plan_work(problem, Grid.of(ks, **grid), splits, rows / 2)
+def planned(rows, splits, k=7, distance="euclidean", local=True):
+    table, work = np.zeros((rows, 10)), Work(rows, 10, splits, rows / 2, 3, k)
+    return SplitSearches(build_index(table, distance), work, table, [standardize.rescale], local)
 
 
-def test_the_plan():
-    assert planned(150, 5) == (False, 0, 1, 0, False)
-    assert not planned(1600, 90).compiled  # numba would take longer to load
+def test_shared_lists_are_built_only_where_they_repay_their_cost():
+    assert not planned(1600, 90).list_length  # numba would take longer to load
     routes.use_compiled()
-    assert planned(1600, 90) == (True, 49, cores(), int(cores() > 1), False)
-    assert planned(1600, 30).list_length == 0  # too few queries a row
-    assert planned(900, 900).list_length == 0
-    assert planned(1600, 90, ks=[200]).list_length == 0
-    assert planned(1600, 90, distance="manhattan").list_length == 0
-    assert planned(1600, 90, scalers=[lambda a, b: (a, b)]).list_length == 0
-    assert planned(100_000, 10) == (True, 0, 1, 0, True)
-    assert planned(30_000, 90).workers == cores()  # lists make these splits quick
-    with joblib.parallel_config(backend="loky", n_jobs=2):
-        assert planned(1600, 90)[1:4] == (0, None, 1)
+    assert planned(1600, 90).list_length
+    for other in ({"splits": 30}, {"k": 200}, {"distance": "manhattan"}, {"local": False}):
+        assert not planned(1600, **{"splits": 90} | other).list_length
+
+
+def test_tiny_and_large_splits_run_one_at_a_time():
+    assert planned(150, 5).workers == planned(1_000_000, 2).workers == 1
+    assert planned(1600, 90).workers == cores()
 
 
 def test_shared_lists_serve_most_queries_and_change_nothing(spy):
@@ -58,11 +53,10 @@ def test_shared_lists_serve_most_queries_and_change_nothing(spy):
     assert sum(arguments[1].size for arguments in searches) < 0.6 * walked
 
 
-def test_small_splits_and_scalers_are_searched_as_one_stack(spy):
-    searches, sweeps = spy(Index, "search"), spy(algorithms, "running_vote")
+def test_small_splits_are_searched_as_one_stack_for_each_scaler(spy):
+    searches = spy(Index, "search")
     accuracy_tensor(*IRIS, [0.7])
-    assert [len(arguments[0].train) for arguments in searches] == [10 * 3]
-    assert len(sweeps) == 2
+    assert [len(arguments[0].train) for arguments in searches] == [10] * 3
 
 
 def test_a_large_tables_splits_are_searched_one_by_one(spy):

@@ -11,7 +11,7 @@ import pytest
 
 from knn_helpers import classical_knn
 from knn_study import KNNClassifier, accuracy_tensor, load_dataset, read_table, recommend
-from knn_study.model.targets import Targets
+from knn_study.model.dataset import read_targets
 from knn_study.tables import text
 from knn_study.tables.schema import Schema, TableNote
 
@@ -72,20 +72,20 @@ def test_labels_are_classes_as_spelled(read, labels):
     given = labels * (120 // len(labels))
     table, y = read(x=X, y=given)
     assert y.tolist() == given
-    assert recommend(table, y, ks=[1]).held_out.targets.classes.tolist() == sorted(labels)
+    assert recommend(table, y, ks=[1]).model.classes_.tolist() == sorted(labels)
 
 
 def test_missing_sets_the_list_of_gaps(read):
     assert len(read(x=X, y=["male", "NA", "female"] * 40)[1]) == 80
     table, y = read({"missing": ["unknown"]}, x=X, y=["low", "NA", "unknown"] * 40)
-    assert set(y) == set(recommend(table, y).held_out.targets.classes) == {"low", "NA"}
+    assert set(y) == set(recommend(table, y).model.classes_) == {"low", "NA"}
     assert set(read({"missing": ["NA"]}, x=X, y=["EU", "NA", "AS"] * 40)[1]) == {"EU", "AS"}
 
 
 def test_a_count_that_trails_off_is_a_number_and_even_codes_are_classes():
     counts = np.repeat(np.arange(30), np.maximum(200 * 0.85 ** np.arange(30), 2).astype(int))
     codes = np.random.default_rng(0).integers(30, size=600)
-    assert [Targets.of(y).measure.name for y in (counts, counts + 2, codes)] == [
+    assert [read_targets(y, None)[2].name for y in (counts, counts + 2, codes)] == [
         "mae",
         "mae",
         "accuracy",

@@ -3,8 +3,9 @@ import pandas as pd
 import pytest
 
 from knn_study import accuracy_tensor, load_dataset, recommend, standardize
-from knn_study.model.features import Features
-from knn_study.study.problem import Problem
+from knn_study.model.dataset import Dataset
+from knn_study.model.encoder import split_points
+from knn_study.model.splits import Split
 from knn_study.tables.columns import tidy
 from knn_study.tables.schema import TableNote
 
@@ -49,16 +50,15 @@ def test_whole_measurements_are_not_ids():
 
 
 def test_a_rare_category_counts_no_more_than_a_common_one():
-    features = Features.of(pd.DataFrame({"x": 0.5, "kind": ["rare"] + ["a", "b"] * 500}))
-    points, _ = features.place(features.values, features.values[:1], standardize)
+    data = Dataset.of(pd.DataFrame({"x": 0.5, "kind": ["rare"] + ["a", "b"] * 500}), [0] * 1001)
+    points, _ = next(split_points(data, Split(np.arange(1001), [0]), [standardize]))
     assert ((points[[0, 2]] - points[1]) ** 2).sum(axis=1) == pytest.approx([1, 1])
 
 
 def test_gaps_are_filled_from_the_training_rows_alone():
-    features = Features.of(
-        pd.DataFrame({"x": [1.5, 2.5, 9.5, 100, 100, None], "c": ["a", "a", "b", "b", "b", "?"]})
-    )
-    train, test = features.place(features.values[:3], features.values[3:], lambda a, b: (a, b))
+    table = pd.DataFrame({"x": [1.5, 2.5, 9.5, 100, 100, None], "c": list("aabbb?")})
+    split = Split(np.arange(3), np.arange(3, 6))
+    train, test = next(split_points(Dataset.of(table, [0] * 6), split, [lambda a, b: (a, b)]))
     assert test[-1].tolist() == train[1].tolist()
 
 
@@ -73,8 +73,8 @@ def test_gaps_are_filled_from_the_training_rows_alone():
     ],
 )
 def test_dates_become_days(dates, kind):
-    features = Features.of(pd.DataFrame({"seen": dates}), kind and {"seen": kind})
-    assert features.values[0, 0] == 19754  # 1 February 2024
+    data = Dataset.of(pd.DataFrame({"seen": dates}), [0, 1], columns=kind and {"seen": kind})
+    assert data.values[0, 0] == 19754  # 1 February 2024
 
 
 def test_ambiguous_dates_are_left_out_by_name():
@@ -113,4 +113,4 @@ def test_predicting_from_categories_gaps_and_unseen_values():
     ],
 )
 def test_classes_or_numbers(y, measure):
-    assert Problem.of(NOISE, y).measure.name == measure
+    assert Dataset.of(NOISE, y).measure.name == measure

@@ -14,7 +14,8 @@ from numpy import ndarray
 from scipy.spatial import Voronoi
 
 import knn_helpers as knn
-from knn_study.model.algorithms import USUAL, named_algorithms
+from knn_study.model.estimators import KNNRegressor
+from knn_study.model.method import USUAL, named_algorithms
 from knn_study.model.scaling import SCALERS
 from knn_study.notebook.plots.style import (
     FIXED,
@@ -196,7 +197,7 @@ def unit_circles(query: Any, distances: Sequence[str], title: str) -> Figure:
     across, up = np.meshgrid(*[np.linspace(-2, 3, 201)] * 2)
     points = np.c_[across.ravel(), up.ravel()]
     for axes, distance in zip(grid, distances):
-        squared = knn.build_index(points, distance).to_every_row(np.array([query], float))
+        squared = knn.distance_formula(distance)(points, np.array([query], float))
         far = np.sqrt(squared).reshape(across.shape)
         rings = np.quantile(far, [0, 0.03, 0.1, 0.2, 0.35, 0.55, 1])
         axes.contourf(across, up, far, rings, colors=mpl.colormaps["Blues"](np.linspace(0.8, 0, 6)))
@@ -213,10 +214,8 @@ def regression(
     figure, grid = panels(title, 1, 2, 3.8, sharey=True)
     along = np.union1d(np.linspace(x.min() - 0.3, x.max() + 0.3, 1500), x)
     for axes, name in zip(grid, algorithms):
-        algorithm = named_algorithms()[name]
-        axes.plot(
-            along, algorithm(x[:, None], y, along[:, None], k, knn.average), color=FIXED[name]
-        )
+        model = KNNRegressor(k, name).fit(x[:, None], y)
+        axes.plot(along, model.predict(along[:, None]), color=FIXED[name])
         axes.scatter(x, y, color="black", s=18, zorder=3)
         axes.set(title=f"{name.replace('_', ' ')}, k = {k}", xlabel="x")
     grid[0].set_ylabel("target (dots) and prediction (line)")

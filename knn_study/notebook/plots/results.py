@@ -10,7 +10,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
-from knn_study.model.measures import MEASURES
+from knn_study.model.measures import MEASURES, Measure
 from knn_study.notebook.plots.style import (
     BLUE,
     GREY,
@@ -32,15 +32,20 @@ SHOWN_COLUMNS = 20
 LETTERS_ACROSS = 90  # what fits a row of heatmap cells
 
 
-def _measure(tensor: xr.DataArray) -> tuple[str, bool]:
-    """Return (its title, whether it is a share)."""
-    known = MEASURES.get(str(tensor.name))
-    return (known.title, not known.numeric) if known else (str(tensor.name), True)
+def _measure(tensor: xr.DataArray) -> Measure:
+    """A tensor that has been renamed is taken to hold shares."""
+    name = str(tensor.name)
+    return MEASURES.get(name) or MEASURES["accuracy"]._replace(phrase=f"a {name}")
+
+
+def _axis_title(measure: Measure) -> str:
+    return measure.title if measure.sign > 0 else f"{measure.title} (lower is better)"
 
 
 def heatmaps(tensor: xr.DataArray, title: str) -> Figure:
     """One panel for each scaler and algorithm, all on one colour scale."""
-    name, share = _measure(tensor)
+    measure = _measure(tensor)
+    share = measure.is_share
     mean = tensor.mean("repeat")
     mean = 100 * mean if share else mean
     spec = ".1f" if share else spec_for(float(mean.median()), 3)
@@ -52,7 +57,7 @@ def heatmaps(tensor: xr.DataArray, title: str) -> Figure:
     look = {
         "vmin": float(mean.min()),
         "vmax": float(mean.max()),
-        "cmap": "viridis" if share else "viridis_r",
+        "cmap": "viridis" if measure.sign > 0 else "viridis_r",
     }
     for axes, (s, a) in zip(grid, np.ndindex(rows, columns)):
         cells = mean.isel(scaler=s, algorithm=a).transpose("k", "proportion")
@@ -68,7 +73,7 @@ def heatmaps(tensor: xr.DataArray, title: str) -> Figure:
         axes.set(xlabel="training proportion", ylabel="k")
         axes.grid(False)
         axes.label_outer()
-    label = f"{name} (%)" if share else f"{name} (lower is better)"
+    label = f"{measure.title} (%)" if share else _axis_title(measure)
     as_quantity(figure.colorbar(image, ax=grid, label=label, aspect=35, pad=0.02).ax.yaxis)
     return figure
 
@@ -86,7 +91,7 @@ def curves(
     width = 10 if len(tensors) > 1 else 8
     figure, grid = panel_row(title, len(tensors), 4, width, sharey=sharey)
     for axes, (panel, tensor) in zip(grid, tensors.items()):
-        names, (measure, share) = tensor[by].values.tolist(), _measure(tensor)
+        names, measure = tensor[by].values.tolist(), _measure(tensor)
         for place, (name, colour) in enumerate(zip(names, colours(names))):
             scores = tensor.isel({by: place}).dropna(x, how="all").sortby(x)
             values, along = scores.transpose(x, "repeat", ...).values, scores[x].values
@@ -113,12 +118,12 @@ def curves(
             axes.minorticks_off()
         elif tensor[x].dtype.kind == "i":
             axes.xaxis.set_major_locator(MaxNLocator(integer=True))
-        if share:
+        if measure.is_share:
             as_percent(axes.yaxis)
         else:
             as_quantity(axes.yaxis)
         axes.set(title=panel, xlabel=AXIS_TITLES.get(x, x))
-    grid[0].set_ylabel(measure if share else f"{measure} (lower is better)")
+    grid[0].set_ylabel(_axis_title(measure))
     shared_legend(figure, grid[0])
     return figure
 

@@ -1,4 +1,4 @@
-"""Find a table's time, and split by it."""
+"""Find a table's time."""
 
 from typing import Any, NamedTuple
 
@@ -6,29 +6,37 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from knn_study.model.apart import BLOCKS, Apart, Split
-from knn_study.model.features import Features
 from knn_study.tables.cells import DATE_KINDS, as_days
 from knn_study.tables.columns import find_column, read_column
 from knn_study.tables.identifiers import has_time_name
+from knn_study.tables.schema import Schema
+
+BLOCKS = 5  # of later rows, which together make up the second half of a table
 
 
 class Time(NamedTuple):
     name: Any
     order: ndarray  # one a row; later rows have more
 
+    def rows_before(self) -> ndarray:
+        return np.searchsorted(np.sort(self.order), self.order)
 
-def find_time(time: Any, X: Any, features: Features) -> Time | None:
+    def periods(self) -> ndarray:
+        """Each row's tenth of the table's time. Rows of one time share one."""
+        return self.rows_before() * 2 * BLOCKS // len(self.order)
+
+
+def find_time(time: Any, X: Any, schema: Schema, table: ndarray) -> Time | None:
     """`time` is "auto", a column's name or position, or None, False or "none" for no time."""
     if np.ndim(time):
         raise ValueError("time must name a column of X, not hold its values")
-    names = list(getattr(X, "columns", range(features.values.shape[1])))
+    names = list(getattr(X, "columns", range(table.shape[1])))
     if time is None or time is False or (time in ("none", "off") and time not in names):
         return None
     if time != "auto" or time in names:
         return _named(find_column(time, names), X)
     found = []
-    for column, values in zip(features.schema.columns, features.values.T):
+    for column, values in zip(schema.columns, table.T):
         is_sorted = _direction(values) != 0
         counts_time = column.kind == "number" and is_sorted and has_time_name(column.name)
         if column.kind in DATE_KINDS or counts_time:
@@ -62,27 +70,3 @@ def _order(values: ndarray) -> ndarray:
     if direction and len(np.unique(values)) < 4 * BLOCKS:
         return direction * np.arange(len(values))
     return np.where(np.isnan(values), np.nanmin(values), values)
-
-
-class TimeSplitter:
-    """The rows after the first proportion are cut into one block for each repeat.
-
-    A block is tested on the rows just before it, of which that proportion of the table train.
-    """
-
-    def __init__(self, apart: Apart, repeats: int, seed: int, max_test_rows: int | None) -> None:
-        assert apart.times is not None
-        self.apart = apart
-        self.shares = np.searchsorted(np.sort(apart.times), apart.times) / len(apart.times)
-        self.repeats = repeats
-        self.seed = seed
-        self.max_test_rows = max_test_rows
-
-    def split(self, proportion: float, repeat: int) -> Split:
-        start, stop = (
-            round(proportion + (1 - proportion) * r / self.repeats, 12)
-            for r in (repeat, repeat + 1)
-        )
-        trains = (self.shares >= round(start - proportion, 12)) & (self.shares < start)
-        tests = (self.shares >= start) & (self.shares < stop)
-        return self.apart.separated(trains, tests, self.seed).sampled(self.max_test_rows, self.seed)

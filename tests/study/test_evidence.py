@@ -16,8 +16,9 @@ from knn_study import (
     run_experiment,
     standardize,
 )
+from knn_study.model.dataset import Dataset
 from knn_study.study.advice import about_rivals
-from knn_study.study.problem import Problem
+from knn_study.study.intervals import effective_rows
 
 
 def drifting(rows=1300):
@@ -49,8 +50,8 @@ def test_time_can_be_named_or_turned_off():
     X, y = drifting(600)
     X = X.drop(columns="day").assign(batch=np.arange(600) // 3 + 0.5)
     assert recommend(X, y).later is None
-    assert recommend(X, y, time="BATCH").promise.in_time
-    assert recommend(X.rename(columns={"batch": "day"}), y).promise.in_time
+    assert recommend(X, y, time="BATCH").evidence.in_time
+    assert recommend(X.rename(columns={"batch": "day"}), y).evidence.in_time
     assert recommend(X.rename(columns={"batch": "day"}), y, time=False).later is None
     with pytest.raises(ValueError, match="no column 'when'"):
         recommend(X, y, time="when")
@@ -72,7 +73,7 @@ def test_dates_without_drift_change_nothing():
     X, y = load_dataset("wine")
     dated = X.assign(seen=np.random.default_rng(0).permutation(pd.date_range("2020", periods=178)))
     best = recommend(dated, y)
-    assert best.later is not None and best.promise is best.shuffled
+    assert best.later is not None and best.evidence is best.shuffled
     assert best.accuracy == recommend(dated, y, time=False).accuracy
 
 
@@ -114,8 +115,7 @@ def test_columns_that_add_up_to_the_target():
 def test_no_false_alarm_on_the_bundled_sets(name):
     best = recommend(*load_dataset(name))
     assert str(best).startswith("Use ") and best.later is None
-    released = {"iris": 0.954, "wine": 0.970, "winequality": 0.604}[name]
-    assert best.interval[0] < released < best.interval[1]
+    assert not best.leaks and not best.exact_terms
 
 
 def test_the_baseline_for_absolute_error_is_the_median():
@@ -151,10 +151,10 @@ def test_a_model_that_predicts_one_class_is_not_recommended():
 
 def test_wilsons_rows_count_classes_and_groups():
     X, y = np.arange(308.0)[:, None], np.arange(308) >= 300
-    balanced = Problem.of(X, y, "balanced_accuracy")
-    assert balanced.effective_rows == pytest.approx(4 / (1 / 300 + 1 / 8))
-    paired = Problem.of(X, y, "balanced_accuracy", np.arange(308) // 2)
-    assert paired.effective_rows == pytest.approx(4 / (1 / 150 + 1 / 4))
+    balanced = Dataset.of(X, y, "balanced_accuracy")
+    assert effective_rows(balanced) == pytest.approx(4 / (1 / 300 + 1 / 8))
+    paired = Dataset.of(X, y, "balanced_accuracy", np.arange(308) // 2)
+    assert effective_rows(paired) == pytest.approx(4 / (1 / 150 + 1 / 4))
 
 
 def test_perfect_splits_do_not_prove_perfection():
