@@ -14,9 +14,18 @@ UNCACHED_CELLS = 2**21  # 16 MB, which a processor has to fetch from memory for 
 
 
 def as_pandas(table: Any) -> Any:
-    """polars and Arrow tables and columns become pandas'. Anything else stays as it is."""
+    """polars and Arrow tables and columns become pandas', and so does a list of named rows."""
+    if isinstance(table, list | tuple) and table and all(map(_has_names, table)):
+        import pandas as pd
+
+        return pd.DataFrame([dict(row) for row in table])
     is_arrow = hasattr(table, "__arrow_c_stream__") or hasattr(table, "__arrow_c_array__")
     return table.to_pandas() if is_arrow and hasattr(type(table), "to_pandas") else table
+
+
+def _has_names(row: Any) -> bool:
+    """A dict or a Series, unless that is merely numbered."""
+    return hasattr(row, "keys") and list(row.keys()) != list(range(len(row)))
 
 
 def as_table(table: Any, name: str, check: bool = True, missing_allowed: bool = False) -> ndarray:

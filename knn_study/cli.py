@@ -39,7 +39,7 @@ def _parser() -> _Parser:
         nargs="?",
         type=Path,
         metavar="TABLE",
-        help="CSV, text, xlsx, ARFF or Parquet; without it, the bundled study runs",
+        help="CSV, text, xlsx, ARFF, Parquet or Stata; without it, the bundled study runs",
     )
     add(
         "--target",

@@ -3,24 +3,41 @@
 import hashlib
 import itertools
 import json
+import os
 import secrets
 import shutil
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
+from typing import Self
+
+from filelock import FileLock
 
 RECORD = ".knn-report.json"  # for each of our files: the notebook that wrote it, and its checksum
 KEPT = "kept"  # the folder for files that were in the way
+LOCK = ".knn-report.lock"  # so that two runs take turns
+
+Move = tuple[Path, Path]  # from, to
 
 
 class Results:
+    """Use it in a `with` statement. No other run changes the folder until that ends."""
+
     def __init__(self, folder: Path) -> None:
         self.folder = folder
+        self._lock = FileLock(folder / LOCK)
+
+    def __enter__(self) -> Self:
+        self._lock.acquire()
         try:
-            record = json.loads((folder / RECORD).read_bytes())
+            record = json.loads((self.folder / RECORD).read_bytes())
             self.record = {name: (writer, digest) for name, (writer, digest) in record.items()}
         except (OSError, ValueError, TypeError, AttributeError):
             self.record = {}  # so everything here counts as the user's
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self._lock.release()
 
     def is_ours(self, name: str) -> bool:
         path = self.folder / name
@@ -31,7 +48,7 @@ class Results:
         return next(
             choice
             for choice in _numbered(name)
-            if not (self.folder / choice).exists()
+            if not os.path.lexists(self.folder / choice)
             or (self.is_ours(choice) and not is_among(self.folder / choice, inputs))
         )
 
@@ -43,42 +60,70 @@ class Results:
         }
         (self.folder / RECORD).write_text(json.dumps(present, indent=1), "utf-8")
 
-    def install(self, stage: Path, writers: Mapping[str, str]) -> list[Path]:
+    def install(
+        self, stage: Path, writers: Mapping[str, str], model: Move | None = None
+    ) -> list[Path]:
         """Move in all of a run's files or none. Return where the user's own were moved to.
 
         What the same notebooks wrote before goes too, so that it cannot pass for this run's.
+        `model` is one more move, of a file that may replace another.
         """
         notebooks = set(writers.values())
         earlier = {name for name, (writer, _) in self.record.items() if writer in notebooks}
+        earlier &= {path.relative_to(self.folder).as_posix() for path in self._files()}
         if "your_data" in notebooks:
             earlier.add("predictions.csv")
-        present = {path.relative_to(self.folder).as_posix() for path in self._files()}
         moves, kept = [], []
-        for name in sorted((earlier | set(writers)) & present):
+        for name in sorted(earlier | set(writers)):
+            # Only the file system knows whether Predictions.csv is in the way of predictions.csv.
+            if not os.path.lexists(self.folder / name):
+                continue
             if self.is_ours(name) and (name in writers or name != "predictions.csv"):
                 aside = stage / "replaced" / name
             else:
-                places = (self.folder / KEPT / choice for choice in _numbered(name))
-                aside = next(place for place in places if not place.exists())
+                places = (self.folder / KEPT / choice for choice in _numbered(self._spelled(name)))
+                aside = next(place for place in places if not os.path.lexists(place))
                 kept.append(aside)
             moves.append((self.folder / name, aside))
-        _move_all([*moves, *((stage / name, self.folder / name) for name in writers)])
+        arrivals = [(stage / name, self.folder / name) for name in writers]
+        if model:
+            new, destination = model
+            arrivals.append(model)
+            if destination.exists():
+                moves.append((destination, new.with_name(f"replaced {new.name}")))
+        for new, destination in arrivals:
+            keep_permissions(destination, new)
+        _move_all([*moves, *arrivals])
         self.note(writers)
         return kept
 
     def _files(self) -> Iterator[Path]:
         return filter(Path.is_file, [*self.folder.glob("*"), *self.folder.glob("figures/*")])
 
+    def _spelled(self, name: str) -> str:
+        """In the letter case that the file has."""
+        names = [path.relative_to(self.folder).as_posix() for path in self._files()]
+        return (
+            name if name in names else next((x for x in names if x.lower() == name.lower()), name)
+        )
+
 
 @contextmanager
-def staging(out: Path) -> Iterator[Path]:
-    """A folder for a run's files. A temporary one would pass on its private permissions."""
-    stage = out / f".unfinished-{secrets.token_hex(4)}"
+def staging(folder: Path, private: bool = False) -> Iterator[Path]:
+    """A place for unfinished files. A temporary folder would always pass on private permissions."""
+    stage = folder / f".unfinished-{secrets.token_hex(4)}"
     try:
         stage.mkdir(parents=True)
+        if private:
+            stage.chmod(0o700)
         yield stage
     finally:
         shutil.rmtree(stage, ignore_errors=True)
+
+
+def keep_permissions(old: Path, new: Path) -> None:
+    if old.is_file():
+        shutil.copymode(old, new)
 
 
 def protect(inputs: Collection[Path], destinations: Sequence[Path]) -> None:
@@ -94,7 +139,7 @@ def is_among(path: Path, others: Collection[Path]) -> bool:
     return path.exists() and any(other.exists() and path.samefile(other) for other in others)
 
 
-def _move_all(moves: list[tuple[Path, Path]]) -> None:
+def _move_all(moves: list[Move]) -> None:
     done = []
     try:
         for source, destination in moves:

@@ -7,7 +7,7 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from knn_study.tables.cells import DATE_KINDS, as_days
+from knn_study.tables.dates import DATE_KINDS, as_days
 from knn_study.tables.identifiers import MOST_LEVELS
 from knn_study.tables.schema import Column
 

@@ -18,6 +18,7 @@ from knn_study.model.time_order import Time, find_time
 from knn_study.tables.columns import find_column, tidy
 from knn_study.tables.identifiers import MOST_LEVELS
 from knn_study.tables.labels import is_numeric_target, without_unlabelled
+from knn_study.tables.quantities import with_own_type
 from knn_study.tables.schema import Note, Schema, TableNote
 
 
@@ -64,6 +65,9 @@ class Dataset:
             if np.isnan(values).all():
                 raise ValueError("every cell of X is missing")
         targets, classes, chosen = read_targets(y, measure, len(values))
+        if (name := getattr(y, "name", None)) not in (None, "", schema.source.target):
+            source = schema.source._replace(target=str(name), target_is_default=False)
+            schema = schema._replace(source=source)
         units = np.arange(len(values)) if groups is None else as_groups(groups, len(values))
         when = find_time(time, X, schema, values)
         return cls(schema, values, targets, classes, chosen, row_names, units, when)
@@ -99,6 +103,12 @@ class Dataset:
     @cached_property
     def copies(self) -> Copies:
         return Copies.of(self.values)
+
+    @cached_property
+    def usually_missing(self) -> tuple[ndarray, float]:
+        """Return (which columns have missing values, how many hardly any row exceeds)."""
+        is_missing = np.isnan(self.values)
+        return is_missing.any(axis=0), float(np.quantile(is_missing.sum(axis=1), 0.99))
 
     @property
     def names(self) -> list[Any]:
@@ -158,6 +168,8 @@ def read_targets(
     labels = as_targets(y, rows, "labels")
     chosen = chosen or measure_named(usual_measure(is_numeric_target(y, labels)))
     if chosen.numeric:
+        if labels.dtype.kind in "Om":
+            labels = with_own_type(pd.Series(labels)).to_numpy()
         return as_numbers(labels).copy(), None, chosen
     classes, codes = encode(labels)
     return codes.copy(), classes, chosen

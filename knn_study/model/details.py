@@ -24,14 +24,17 @@ def table(
     values: ndarray,
     near: Neighbours,
     answers: Answers,
+    is_empty: ndarray,
 ) -> pd.DataFrame:
+    """`is_empty` marks the columns that have no value in any of the new rows."""
     squared, rows = near.first(min(SHOWN_NEIGHBOURS, len(data)))
     columns: dict[str, Any] = {"prediction": data.labels(answers.predictions)}
     if data.classes is None:
         columns["low"], columns["high"] = calibration.interval(answers)
     else:
         columns["probability"] = calibration.sureness(answers)
-    columns["unusual"] = _why_unusual(data, encoder, values, squared[:, 0] > calibration.far)
+    is_far = squared[:, 0] > calibration.far
+    columns["unusual"] = _why_unusual(data, encoder, values, is_far, is_empty)
     columns["neighbours"] = named(data, rows)
     return pd.DataFrame(columns)
 
@@ -42,12 +45,20 @@ def named(data: Dataset, neighbours: ndarray) -> list[list[Any]]:
     return data.row_names[shown.ravel()].to_numpy(object).reshape(shown.shape).tolist()
 
 
-def _why_unusual(data: Dataset, encoder: Encoder, values: ndarray, is_far: ndarray) -> ndarray:
+def _why_unusual(
+    data: Dataset, encoder: Encoder, values: ndarray, is_far: ndarray, is_empty: ndarray
+) -> ndarray:
     is_odd = np.array([column.is_unusual(own) for column, own in zip(encoder.columns, values.T)])
-    oddities = [f"{column.oddity}: {name}" for column, name in zip(encoder.columns, data.names)]
+    is_missing, (has_missing, usual_count) = np.isnan(values), data.usually_missing
+    is_sparse = is_missing.sum(axis=1) > max(usual_count, values.shape[1] / 2)
+    is_odd |= is_missing.T & ((is_empty | ~has_missing)[:, None] | is_sparse)
+    names = data.names
     reasons = np.where(is_far, "far from every training row", "").astype(object)
     for row in np.flatnonzero(is_odd.any(axis=0)):
-        said = [oddities[place] for place in np.flatnonzero(is_odd[:, row])]
+        said = []
+        for place in np.flatnonzero(is_odd[:, row])[: SHOWN_ODDITIES + 1]:
+            oddity = "missing" if is_missing[row, place] else encoder.columns[place].oddity
+            said.append(f"{oddity}: {names[place]}")
         if len(said) > SHOWN_ODDITIES:
             said[SHOWN_ODDITIES:] = ["and more"]
         reasons[row] = "; ".join(said)

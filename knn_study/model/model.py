@@ -177,8 +177,9 @@ class Model(BaseEstimator):
         """Each prediction, how sure it is, whether its row is unusual, and its neighbours."""
         values = self.values(X)
         calibration, data, encoder = self.calibration(), self.data_, self.encoder_
+        is_empty = np.isnan(values).all(axis=0) & (len(values) > 1)
         parts = [
-            details.table(data, encoder, calibration, own, near, self.answer(near))
+            details.table(data, encoder, calibration, own, near, self.answer(near), is_empty)
             for own, near in self.neighbours(values)
         ]
         return details.in_place(pd.concat(parts, ignore_index=True), X, values)

@@ -83,8 +83,8 @@ def new_values(rows: Any, data: Dataset, columns: Columns | None, model: str) ->
             places = pd.Index(names, tupleize_cols=False).get_indexer(data.names)
             return as_table(rows[:, places], "X", missing_allowed=True)
         rows = pd.DataFrame(rows, columns=names).infer_objects()
-    table, misfits, _ = conform(rows, schema, schema.source.decimal)
-    for misfit in misfits.values():
-        if misfit not in Schema.on(rows).notes:
-            warnings.warn(misfit.text, TableNote, stacklevel=4)
+    table, misfits, remarks = conform(rows, schema, schema.source.decimal)
+    for note in [*misfits.values(), *remarks]:
+        if note.warns and note not in Schema.on(rows).notes:
+            warnings.warn(note.text, TableNote, stacklevel=4)
     return values_of(table, schema)

@@ -1,26 +1,28 @@
 """A model as plain data: JSON and arrays in a zip. docs/library.md describes the format."""
 
 import json
-import secrets
 import zipfile
 import zlib
 from dataclasses import asdict
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import IO, Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 import knn_helpers as knn
+from knn_inputs import as_targets, encode
 from knn_study.model import version_1
 from knn_study.model.calibration import Calibration
 from knn_study.model.dataset import Dataset
 from knn_study.model.encoder import Encoder, coordinates
 from knn_study.model.measures import measure_named
 from knn_study.model.new_values import Columns
-from knn_study.model.plain_data import as_array, as_index, as_json, as_tuples, listed, listed_index
+from knn_study.model.plain_data import as_array, as_index, as_json, listed, listed_index, restored
 from knn_study.model.recipe import Recipe
-from knn_study.tables.limits import MOST
+from knn_study.results import keep_permissions, staging
+from knn_study.tables.files import check_archive
+from knn_study.tables.limits import MOST, TooLarge
 from knn_study.tables.schema import Column, Schema, Source
 
 FORMAT = "knn-study model"
@@ -36,6 +38,7 @@ _DAMAGE = (
     AttributeError,
     RuntimeError,
     MemoryError,
+    ArithmeticError,
 )
 
 
@@ -52,8 +55,8 @@ class Fitted(NamedTuple):
 
 
 def write(fitted: Fitted, path: str | Path) -> None:
-    """The file appears whole, or not at all."""
-    path, data = Path(path).expanduser(), fitted.data
+    """The file appears whole, and only once it has been seen to load."""
+    path, data = Path(path).expanduser().resolve(), fitted.data
     about = {
         "format": FORMAT,
         "version": VERSION,
@@ -70,29 +73,41 @@ def write(fitted: Fitted, path: str | Path) -> None:
         "classes": None if data.classes is None else listed(data.classes),
         "row_names": listed_index(data.row_names),
     }
-    text = as_json(about)
     arrays = {"values": data.values, "targets": data.targets, "planes": fitted.plane_columns}
     arrays |= {name: getattr(fitted.encoder, name) for name in _ENCODER_ARRAYS}
-    unfinished = path.with_name(f".unfinished-{secrets.token_hex(4)}")
     try:
-        with zipfile.ZipFile(unfinished, "x", zipfile.ZIP_DEFLATED, compresslevel=1) as archive:
-            archive.writestr("model.json", text)
-            for name, array in arrays.items():
-                with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
-                    np.save(file, array, allow_pickle=False)
-        unfinished.replace(path)
+        with staging(path.parent, private=path.exists()) as stage:
+            with zipfile.ZipFile(
+                stage / path.name, "x", zipfile.ZIP_DEFLATED, compresslevel=1
+            ) as archive:
+                archive.writestr("model.json", as_json(about))
+                for name, array in arrays.items():
+                    with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
+                        np.save(file, array, allow_pickle=False)
+            _check_same(read(stage / path.name).data, data)
+            keep_permissions(path, stage / path.name)
+            (stage / path.name).replace(path)
     except OSError as error:
         raise OSError(f"cannot write {path}: {error.strerror}") from None
-    finally:
-        unfinished.unlink(missing_ok=True)
+    except (TypeError, ValueError) as error:
+        raise ValueError(f"cannot save the model, which would not load again: {error}") from None
+
+
+def _check_same(loaded: Dataset, data: Dataset) -> None:
+    every_class = np.arange(0 if data.classes is None else len(data.classes))
+    for ours, theirs in zip(
+        [*data.names, *data.labels(every_class)], [*loaded.names, *loaded.labels(every_class)]
+    ):
+        if ours != theirs:
+            raise ValueError(f"{ours!r} would come back as {theirs!r}; turn it into text")
 
 
 def check_destination(path: Path) -> None:
     """Before a long run: only an earlier model may be replaced."""
     if path.exists() and not _is_model(path):
         raise ValueError(f"{path.name} exists and is no saved model; choose another name")
-    if not path.parent.is_dir():
-        raise ValueError(f"there is no folder to save {path.name} in")
+    if not next(folder for folder in path.absolute().parents if folder.exists()).is_dir():
+        raise ValueError(f"there can be no folder to save {path.name} in, as a file has its name")
 
 
 def _is_model(path: Path) -> bool:
@@ -108,25 +123,33 @@ def read(path: str | Path) -> Fitted:
         raise FileNotFoundError(f"there is no file {str(path)!r}")
     try:
         with zipfile.ZipFile(path) as archive:
-            size = sum(part.file_size for part in archive.infolist())
-            if size > MOST["bytes"]:
-                refusal = f"unpacks to {size:,} bytes, and the limit is {MOST['bytes']:,}"
-            elif (about := json.loads(archive.read("model.json")))["format"] != FORMAT:
+            check_archive(archive)
+            about = json.loads(archive.read("model.json"))
+            if about["format"] != FORMAT:
                 refusal = "is not a model saved by knn-study"
             elif about["version"] > VERSION:
                 refusal = f"is of the newer version {about['version']}; upgrade knn-study"
             else:
                 arrays = {
-                    name.removesuffix(".npy"): np.load(archive.open(name), allow_pickle=False)
+                    name.removesuffix(".npy"): _array(archive.open(name))
                     for name in archive.namelist()
                     if name.endswith(".npy")
                 }
                 if about["version"] == 1:
                     about, arrays = version_1.migrate(about, arrays)
-                return _checked(_restored(as_tuples(about), arrays))
+                return _checked(_restored(restored(about), arrays))
+    except TooLarge:
+        refusal = f"unpacks to more than the limit of {MOST['bytes']:,} bytes"
     except _DAMAGE:
         refusal = "is damaged, or is not a model saved by knn-study"
     raise ValueError(f"{path.name} {refusal}")
+
+
+def _array(file: IO[bytes]) -> ndarray:
+    array = np.lib.format.read_array(file, allow_pickle=False)
+    if array.dtype.kind not in "if" or (array.ndim != 1 and not array.size):
+        raise ValueError("this is no array of ours")
+    return array
 
 
 def _restored(about: dict[str, Any], arrays: dict[str, ndarray]) -> Fitted:
@@ -161,8 +184,7 @@ def _checked(fitted: Fitted) -> Fitted:
     recipe.method(data)  # these refuse an unknown name
     knn.distance_formula(recipe.distance)
     rows = coordinates(encoder.columns, data.values)
-    points = encoder.place(rows)
-    classes = 0 if data.classes is None else len(data.classes)
+    classes = 0 if data.classes is None else len(encode(as_targets(data.classes))[0])
     ranks = np.array([len(column.levels) or np.inf for column in data.schema.columns] or [np.inf])
     sound = [
         data.values.dtype == float and data.values.shape[1] == len(encoder.columns),
@@ -175,8 +197,11 @@ def _checked(fitted: Fitted) -> Fitted:
         np.isfinite(encoder.scale(rows.numbers) * encoder.weights).all(),
         np.array_equal(encoder.levels, rows.codes.max(axis=0) + 1),
         np.isfinite([*encoder.lengths, *fitted.calibration, *fitted.expected, recipe.ridge]).all(),
-        np.isin(fitted.plane_columns, range(points.shape[1])).all(),
+        data.classes is None or classes == len(data.classes),
+        (encoder.levels <= len(data)).all(),
     ]
-    if not all(sound):
+    if not (
+        all(sound) and np.isin(fitted.plane_columns, range(encoder.place(rows).shape[1])).all()
+    ):
         raise ValueError("the parts do not fit together")
     return fitted

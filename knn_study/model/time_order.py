@@ -6,9 +6,10 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from knn_study.tables.cells import DATE_KINDS, as_days
-from knn_study.tables.columns import find_column, read_column
+from knn_study.tables.columns import find_column
+from knn_study.tables.dates import DATE_KINDS, as_days
 from knn_study.tables.identifiers import has_time_name
+from knn_study.tables.reading import read_column
 from knn_study.tables.schema import Schema
 
 BLOCKS = 5  # of later rows, which together make up the second half of a table
@@ -49,9 +50,9 @@ def find_time(time: Any, X: Any, schema: Schema, table: ndarray) -> Time | None:
 def _named(name: Any, X: Any) -> Time:
     column = X[name] if isinstance(X, pd.DataFrame) else pd.Series(np.asarray(X)[:, name])
     read = read_column(column, None, None, None)
-    if read.kind not in ("number", *DATE_KINDS):
+    if read.column.kind not in ("number", *DATE_KINDS):
         raise ValueError(f"the time column {name!r} must hold numbers or unambiguous dates")
-    values = read.values if read.kind == "number" else as_days(read.values)
+    values = read.values if read.column.kind == "number" else as_days(read.values)
     if len(np.unique(values[~np.isnan(values)])) < 2:
         raise ValueError(f"the time column {name!r} has only one value")
     return Time(name, _order(values))

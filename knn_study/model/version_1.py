@@ -4,6 +4,7 @@ Version 1 held the rows, and fitted the rest on loading. This is that fitting, w
 of its day. It borrows nothing that may change, so that old files predict as they always did.
 """
 
+import re
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ BEYOND = 0.5
 CONSULTED = 10
 SUREST = 0.02
 PLANE_COLUMNS, SAMPLED_ROWS = 32, 1000
+NINES = [sign * (10.0**n - 10.0**-m) for sign in (1, -1) for n in range(2, 10) for m in (0, 1, 2)]
 
 
 def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
@@ -45,8 +47,12 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
     planes = _widest(np.hstack([stretched[:, weights[~is_category] > 0], *spread]))
 
     promised, numeric = about["promised"], about["classes"] is None
+    if about["classes"] and about["classes"]["type"].startswith(("|T", "StringDType")):
+        about["classes"]["type"] = "T"
     migrated = about | {
         "table": [(column["name"], column["kind"]) for column in about["columns"]] or None,
+        "columns": [_with_codes(*pair) for pair in zip(about["columns"], values.T)],
+        "row_names": _with_known_zone(about["row_names"]),
         "seed": 0,
         "encoders": encoders,
         "consulted": min(CONSULTED, len(values)),
@@ -56,7 +62,7 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
     }
     return migrated, {
         "values": values,
-        "targets": arrays["targets"].astype(float if numeric else np.intp),
+        "targets": arrays["targets"],
         "origins": origins,
         "units": units,
         "weights": weights[~is_category],
@@ -64,6 +70,23 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
         "lengths": lengths,
         "planes": planes,
     }
+
+
+def _with_codes(column: About, values: ndarray) -> About:
+    """Version 1 kept no codes. Any far one counts, in a column that can have had some."""
+    reach = column["high"] - column["low"]
+    if column["kind"] != "number" or not (reach and np.isnan(values).any()):
+        return column
+    low, high = column["low"] - 2 * reach, column["high"] + 10 * reach
+    return column | {"codes": [code for code in NINES if not low <= code <= high]}
+
+
+def _with_known_zone(names: About) -> About:
+    """Version 1 wrote a zone of dateutil's as its repr, such as tzfile('/.../Europe/Paris')."""
+    if "(" not in names.get("zone", ""):
+        return names
+    path = re.search(r"([A-Z][\w+-]*(?:/[A-Z][\w+-]*)*)'\)$", names["zone"])
+    return names | {"zone": path[1] if path else "UTC"}
 
 
 def _number(known: ndarray) -> About:

@@ -96,8 +96,8 @@ def table(frame: Any, spec: str = ".1%", folded_under: str = "") -> HTML:
 
 def save_csv(frame: pd.DataFrame, name: str, inputs: Collection[Path] = ()) -> str:
     """Write beside the notebook, and return the name: a numbered one if `name` is the user's."""
-    results = Results(Path())
-    name = results.free_name(name, inputs)
-    write_csv(frame, Path(name))
-    results.note({name: "your_data"})
+    with Results(Path()) as results:
+        name = results.free_name(name, inputs)
+        write_csv(frame, Path(name))
+        results.note({name: "your_data"})
     return name

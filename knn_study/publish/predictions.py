@@ -23,5 +23,6 @@ def predict_file(
     found = answer(model, read_rows(new_table, model.data_.schema, **options))
     with staging(out) as stage:
         write_csv(found.table, stage / "predictions.csv")
-        kept = Results(out).install(stage, {"predictions.csv": "model"})
+        with Results(out) as results:
+            kept = results.install(stage, {"predictions.csv": "model"})
     return found.sentences, kept

@@ -3,6 +3,7 @@
 import os
 import re
 from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -10,11 +11,13 @@ import nbformat
 from nbformat import NotebookNode
 
 from knn_study.datasets import bundled
+from knn_study.model.saving import check_destination
 from knn_study.publish.kernel import execute
 from knn_study.publish.page import PAGES, to_html
-from knn_study.results import RECORD, Results, is_among, protect, staging
+from knn_study.results import KEPT, LOCK, RECORD, Results, is_among, protect, staging
 
 _SETTING = r"^(?P<name>[A-Z_]+) = .*?(?P<comment>  # .*)?$"
+_OWN_NAMES = ("figures", KEPT, LOCK, RECORD)
 
 
 class Report(NamedTuple):
@@ -30,24 +33,46 @@ def make_report(names: Sequence[str], out: Path, parameters: Mapping[str, Any]) 
         raise ValueError(f"{out} holds the notebooks themselves; choose another --out")
     if inputs:
         protect(inputs.values(), [out / "accuracy_tensor.csv", out / "predictions.csv"])
+    if "SAVE" in inputs:
+        _check_apart(inputs["SAVE"], out)
     pages = [page for page in PAGES if page in names or (out / f"{page}.html").exists()]
     notebooks = []
     writers: dict[str, str] = {}
-    with staging(out) as stage:
+    to_run = {name: path.resolve() for name, path in inputs.items()}
+    with ExitStack() as stages:
+        stage, model = stages.enter_context(staging(out)), None
+        if saved := to_run.get("SAVE"):
+            # Staged beside its destination, since a move cannot cross to another disk.
+            own_stage = stages.enter_context(staging(saved.parent, private=saved.exists()))
+            to_run["SAVE"] = own_stage / saved.name
+            model = to_run["SAVE"], saved
+        paths = {name: str(path) for name, path in to_run.items()}
         for name in names:
             notebook = nbformat.read(bundled("notebooks") / f"{name}.ipynb", as_version=4)
-            to_run = {name: str(path.resolve()) for name, path in inputs.items()}
-            execute(with_settings(notebook, {**parameters, **to_run}), stage, name)
+            execute(with_settings(notebook, {**parameters, **paths}), stage, name)
             with_settings(notebook, {name: _shown(path, out) for name, path in inputs.items()})
             nbformat.write(notebook, stage / f"{name}.ipynb")
             (stage / f"{name}.html").write_text(to_html(notebook, name, pages), encoding="utf-8")
             notebooks.append(notebook)
             for file in sorted(stage.rglob("*.*")):
                 writers.setdefault(file.relative_to(stage).as_posix(), name)
-        writers.pop(RECORD, None)
+        writers = {file: name for file, name in writers.items() if file not in (RECORD, LOCK)}
         written = [out / file for file in writers]
         protect(inputs.values(), written)
-        return Report(notebooks, written, Results(out).install(stage, writers))
+        with Results(out) as results:
+            if saved:
+                check_destination(saved)  # again, as the run has taken a while
+            return Report(notebooks, written, results.install(stage, writers, model))
+
+
+def _check_apart(model: Path, out: Path) -> None:
+    """A model may go into the report's folder, but not under a name that the report uses."""
+    model, out = model.resolve(), out.resolve()
+    is_ours = (
+        model.suffix.lower() in (".csv", ".html", ".ipynb", ".png") or model.name in _OWN_NAMES
+    )
+    if out.is_relative_to(model) or (model.is_relative_to(out) and is_ours):
+        raise ValueError(f"the report may need the name {model.name}; choose another --save")
 
 
 def _shown(path: Path, out: Path) -> str:

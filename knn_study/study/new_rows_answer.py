@@ -6,12 +6,14 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from knn_inputs import encode
+from knn_study.model.dataset import Dataset
 from knn_study.model.model import Model
 from knn_study.study.intervals import Estimate
-from knn_study.tables import cells
-from knn_study.tables.columns import Distinct, read_column
+from knn_study.tables import cells, gaps
+from knn_study.tables.conform import as_levels, words_beside
+from knn_study.tables.distinct import Distinct
 from knn_study.tables.new_rows import NewRows
+from knn_study.tables.quantities import read_numbers, with_own_type
 from knn_study.tables.writer import beside
 
 
@@ -45,21 +47,21 @@ def _real_check(model: Model, rows: NewRows, predicted: pd.Series) -> str:
     """If the new rows hold the target, their score beside the one that was expected."""
     source = model.data_.schema.source
     names = [name for name in rows.given if cells.fold(name) == cells.fold(source.target)]
-    measure = model.data_.measure
+    measure, classes = model.data_.measure, model.data_.classes
     if not names or source.target is None or not model.expected_ or measure.scores_shares:
         return ""
     try:
-        truth = _truth(rows.given[names[0]], model, rows.decimal)
+        truth = _truth(rows.given[names[0]], model.data_, rows.decimal)
     except ValueError as error:
         return f"The new rows' own {source.target!r} cannot be scored: {error}."
     known = pd.notna(truth) & predicted.notna().to_numpy()
     if not known.any():
         return ""
-    if measure.numeric:
-        pair = truth[known].astype(float), predicted.to_numpy()[known].astype(float)
+    truth, predictions = truth[known], predicted.to_numpy()[known]
+    if classes is None:
+        pair = truth, predictions.astype(float)
     else:
-        spelled = np.array([truth[known], [_key(label) for label in predicted[known]]], object)
-        pair = tuple(encode(spelled)[1])
+        pair = truth.astype(np.intp), pd.Index(classes, object).get_indexer(predictions)
     score = float(measure.score(*pair))
     spec = measure.spec(model.expected_[0] or score)
     return (
@@ -68,17 +70,19 @@ def _real_check(model: Model, rows: NewRows, predicted: pd.Series) -> str:
     )
 
 
-def _truth(column: pd.Series, model: Model, decimal: str | None) -> ndarray:
-    """Numbers, or keys of labels, some of them missing."""
-    missing, classes = model.data_.schema.source.missing, model.data_.classes
-    if classes is None:
-        return read_column(column, "number", decimal, missing).values
-    if classes.dtype.kind in "iuf":
-        numbers = read_column(column, "number", decimal, missing).values
-        return np.array([None if np.isnan(x) else _key(x) for x in numbers], object)
-    distinct = Distinct.of(column, [] if "NA" in classes.tolist() else missing)
-    return distinct.spread(np.array([_key(label) for label in distinct.text], object))
-
-
-def _key(label: object) -> str:
-    return cells.fold(cells.without_point_zero(str(label)))
+def _truth(column: pd.Series, data: Dataset, decimal: str | None) -> ndarray:
+    """Numbers or class codes, with NaN for a missing one. Unknown labels get codes of their own."""
+    missing, classes = data.schema.source.missing, data.classes
+    if classes is None or classes.dtype.kind in "iuf":
+        numbers = gaps.without(
+            read_numbers(with_own_type(column), decimal, missing).values, missing
+        )
+        if classes is None:
+            return numbers
+        column = pd.Series(numbers)
+    names = [cells.without_point_zero(str(label)) for label in classes.tolist()]
+    distinct = Distinct.of(column, words_beside(names, missing))
+    spelled = as_levels(distinct.text, names)
+    return distinct.spread(
+        pd.factorize(np.array([*names, *spelled], object))[0][len(names) :] * 1.0
+    )

@@ -1,4 +1,4 @@
-"""What the text in one column means: numbers, dates or names.
+"""What the text in one column means: numbers or names. dates.py has the dates.
 
 A function that takes a Series wants stripped, distinct, non-missing strings. Its index gives the
 first row in which each appears, for the messages.
@@ -6,14 +6,13 @@ first row in which each appears, for the messages.
 
 import re
 import unicodedata
-import warnings
+from collections.abc import Collection, Iterator
+from decimal import Decimal
 from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.tseries.api import guess_datetime_format
 
-DATE_KINDS = ("date", "day-first", "month-first")
 CLOCK_UNIT = "h:mm"
 
 _GROUP_SPACE = "[ '’\u00a0\u202f]"  # noqa: RUF001
@@ -24,22 +23,18 @@ NUMBER = {
     for mark, other in [(".", ","), (",", ".")]
 }
 ANY_NUMBER = f"(?:{NUMBER['.']}|{NUMBER[',']})"
+_NUMBER = re.compile(ANY_NUMBER)
 _WITH_UNIT = re.compile(
     rf"(?P<open>\()?(?P<sign>[+-]?)(?P<before>[$€£¥]?) ?(?P<number>{ANY_NUMBER})\s?"
     r"(?P<after>%|[$€£¥]|°?[^\W\d_]{0,4}(?:/[^\W\d_]{1,4})?)(?(open)\))"
 )
-_CLOCK = re.compile(r"(\d+):([0-5]\d)(?::([0-5]\d(?:\.\d+)?))? ?(?i:([ap])\.?m\.?)?")
-_TIME = r"(?:[ T,]+\d{1,2}:\d\d.*)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
-_YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
-_YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{{4}}){_TIME}"
-_NAMED_MONTH = rf"(?i:\d\d?[- ]{_MONTH}[-, ]+|{_MONTH} \d\d?,? )\d{{2,4}}{_TIME}"
-DATE = f"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_NAMED_MONTH})"
+_CLOCK = re.compile(r"(-?)(\d+):([0-5]\d)(?::([0-5]\d(?:[.,]\d+)?))? ?(?i:([ap])\.?m\.?)?")
+BOUND = r"(?:[<>]=?|[≤≥]) ?"  # before a number that an instrument could only bound
 _OVERRULE = "correct it, or set the column to 'category' or 'ignore' with columns= (--column)"
 
 
 def is_number(cell: str) -> bool:
-    return re.fullmatch(ANY_NUMBER, cell.replace("−", "-")) is not None
+    return _NUMBER.fullmatch(cell.replace("−", "-")) is not None
 
 
 def fold(name: object) -> str:
@@ -48,21 +43,51 @@ def fold(name: object) -> str:
     return text.removesuffix(".") or text
 
 
-def refuse(text: pd.Series, bad: pd.Series, problem: str) -> None:
+def label_key(label: object) -> str:
+    """`fold`, for a label that a spreadsheet may have changed from 02134 or 2134.0 to 2134."""
+    key = fold(without_point_zero(str(label)))
+    return (key.lstrip("0") or "0") if key.isdigit() else key
+
+
+def refuse(text: pd.Series, bad: Any, problem: str) -> None:
     if bad.any():
         first = int(np.argmax(bad))
         cell = text.iloc[first][:40]
         raise ValueError(f"row {text.index[first]}, column {text.name!r}: {cell!r} {problem}")
 
 
-def decimal_marks(text: pd.Series) -> set[str]:
+def decimal_marks(text: Collection[str]) -> set[str]:
     """The decimal marks that some cell proves, by being a number under that mark alone."""
-    point, comma = (text.str.fullmatch(NUMBER[mark]) for mark in ".,")
-    return {mark for mark, only in [(".", point & ~comma), (",", comma & ~point)] if only.any()}
+    fits = {mark: re.compile(pattern).fullmatch for mark, pattern in NUMBER.items()}
+    return {
+        mark
+        for mark, other in [(".", ","), (",", ".")]
+        if any(fits[mark](cell) and not fits[other](cell) for cell in _able_to_prove(text, mark))
+    }
+
+
+def _able_to_prove(text: Collection[str], mark: str) -> Iterator[str]:
+    """A cell proves a mark by holding it, or by holding the other one twice."""
+    other = "," if mark == "." else "."
+    return (cell for cell in text if mark in cell or cell.count(other) > 1)
+
+
+def are_lists(text: pd.Series) -> bool:
+    """Whether the cells are ticked boxes, such as 1,2 and 3 and 1,2,3, not decimals."""
+    if not (text.str.fullmatch(r"[1-9]\d?(?:, ?[1-9]\d?)*").all() and text.str.contains(",").any()):
+        return False
+    lists = [list(map(int, cell.split(","))) for cell in text]
+    alone = {boxes[0] for boxes in lists if len(boxes) == 1}
+    return all(
+        len(set(boxes)) == len(boxes) and (boxes == sorted(boxes) or alone.issuperset(boxes))
+        for boxes in lists
+    )
 
 
 def is_quantity(cell: str) -> bool:
     """A number, or a measurement such as 5.1cm, -$12 or 08:30. Names such as 1st or 3a are not."""
+    if is_number(cell):
+        return True
     numeral, unit = _split_unit(cell)
     return is_number(numeral) and (not unit or bool(re.search(r"\d[.,:]\d|[%$€£¥]", cell)))
 
@@ -76,9 +101,12 @@ def without_point_zero(cell: str) -> str:
 def _split_unit(cell: str) -> tuple[str, str]:
     cell = cell.replace("−", "-")
     if clock := _CLOCK.fullmatch(cell):
-        hours, minutes, seconds, half = clock.groups("")
+        sign, hours, minutes, seconds, half = clock.groups("")
         hour = int(hours) % 12 + (12 if half in "pP" else 0) if half else int(hours)
-        return f"{hour * 3600 + int(minutes) * 60 + round(float(seconds or 0))}", CLOCK_UNIT
+        return (
+            f"{sign}{hour * 3600 + int(minutes) * 60 + Decimal(seconds.replace(',', '.') or 0)}",
+            CLOCK_UNIT,
+        )
     found = _WITH_UNIT.fullmatch(cell)
     if found is None:
         return cell, ""
@@ -114,17 +142,20 @@ def to_quantities(
             f"is not {f'in {usual}' if usual else 'a plain number'}, unlike the rest; {_OVERRULE}",
         )
         units = pd.Series(usual, units.index)
-    numbers = _to_numbers(numerals, decimal)
-    return np.where(units == CLOCK_UNIT, numbers / 3600, numbers), set(units)
+    refuse(text, ~numerals.str.fullmatch(ANY_NUMBER), f"is not a number; {_OVERRULE}")
+    is_clock = (units == CLOCK_UNIT).to_numpy()
+    numbers = np.empty(len(text))
+    numbers[~is_clock] = _to_numbers(numerals[~is_clock], decimal)
+    numbers[is_clock] = numerals[is_clock].to_numpy().astype(float) / 3600
+    return numbers, set(units)
 
 
 def _to_numbers(text: pd.Series, decimal: str | None) -> np.ndarray:
     """`decimal` is the file's decimal mark, if that is known."""
     choose = "give decimal='.' or decimal=',' (--decimal)"
-    refuse(text, ~text.str.fullmatch(ANY_NUMBER), f"is not a number; {_OVERRULE}")
     if decimal is None:
         # A lone 1,065 among plain decimals may be a slip for 1.065, so it settles nothing.
-        marks, commas = decimal_marks(text), text.str.contains(",")
+        marks, commas = decimal_marks(text.tolist()), text.str.contains(",")
         grouped = text.str.contains(r",.*[.,]").any()
         if marks != {","} and not grouped:
             unsure = commas & text.str.fullmatch(NUMBER["."])
@@ -138,46 +169,3 @@ def _to_numbers(text: pd.Series, decimal: str | None) -> np.ndarray:
     thousands = "[,]" if decimal == "." else "[.]"
     plain = text.str.replace(f"{thousands}|{_GROUP_SPACE}", "", regex=True)
     return plain.str.replace(",", ".").to_numpy().astype(float)
-
-
-def to_dates(text: pd.Series, kind: str) -> tuple[pd.Series | None, str]:
-    """Return (dates, kind). The dates are None if day and month could be either way round."""
-    if text.empty:
-        return pd.Series([], dtype="datetime64[us, UTC]"), kind
-    advice = "is not a date; correct it, or set the column to 'ignore' with columns= (--column)"
-    refuse(text, ~text.str.fullmatch(DATE), advice)
-    kinds = ["day-first", "month-first"] if kind == "date" else [kind]
-    if not text.str.fullmatch(_YEAR_LAST).any():
-        kinds = ["date"]
-    readings = {name: _parse_dates(text, name) for name in kinds}
-    valid = {name: dates for name, dates in readings.items() if dates.notna().all()}
-    if not valid:
-        refuse(text, min((dates.isna() for dates in readings.values()), key=sum), advice)
-    if len(valid) > 1:
-        return None, "ignore"
-    ((kind, dates),) = valid.items()
-    return dates, kind
-
-
-def as_days(dates: Any) -> np.ndarray:
-    return np.asarray((dates - pd.Timestamp(0, tz="UTC")) / pd.Timedelta(days=1), float)
-
-
-def _parse_dates(text: pd.Series, kind: str) -> pd.Series:
-    if kind != "date":  # put the year first, which leaves pandas nothing to guess
-        order = r"\3-\2-\1" if kind == "day-first" else r"\3-\1-\2"
-        text = text.str.replace(r"^(\d\d?[-/.]\d\d?[-/.])(\d\d)\b", _with_century, regex=True)
-        text = text.str.replace(r"^(\d\d?)[-/.](\d\d?)[-/.](\d{4})", order, regex=True)
-    with warnings.catch_warnings(action="ignore"):
-        layout = guess_datetime_format(text.iloc[0]) or "ISO8601"
-        layout = "ISO8601" if layout.startswith("%Y") else layout
-        dates = pd.to_datetime(text, format=layout, errors="coerce", utc=True).dt.as_unit("us")
-        # The slow parser would swap an impossible month with the day.
-        rest = dates.isna() & ~text.str.match(r"\d{4}[-/.](?:1[3-9]|[2-9]\d)")
-        if rest.any():
-            dates[rest] = pd.to_datetime(text[rest], format="mixed", errors="coerce", utc=True)
-    return dates
-
-
-def _with_century(date: re.Match[str]) -> str:
-    return f"{date[1]}{19 if int(date[2]) >= 69 else 20}{date[2]}"  # the POSIX rule

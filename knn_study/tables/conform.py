@@ -1,7 +1,7 @@
 """New rows are read by the training table's schema, and never guessed afresh."""
 
 from collections import Counter
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -10,8 +10,10 @@ from numpy import ndarray
 from pandas.api import types
 
 from knn_study.numbers import written
-from knn_study.tables import cells, gaps
-from knn_study.tables.columns import Distinct, listed, read_column
+from knn_study.tables import cells, dates, gaps
+from knn_study.tables.columns import listed
+from knn_study.tables.distinct import Distinct
+from knn_study.tables.quantities import read_numbers, with_own_type
 from knn_study.tables.schema import Column, Note, Schema
 
 OTHER_ORDER = 8  # times the usual size, from which a whole column is taken to be in another unit
@@ -44,6 +46,10 @@ def conform(
         read[column.name] = values
         if misfit:
             misfits[column.name] = Note(f"In the new rows, column {column.name!r} {misfit}.", True)
+        elif len(rows) > 1 and pd.isna(values).all():
+            usual = "commonest value" if column.kind == "category" else "median"
+            text = f"is empty, so it is filled with the table's {usual}"
+            remarks.append(Note(f"In the new rows, column {column.name!r} {text}.", True))
         elif remark:
             remarks.append(Note(f"In the new rows, column {column.name!r} {remark}."))
     return Conformed(pd.DataFrame(read, rows.index), misfits, remarks)
@@ -66,15 +72,28 @@ def find_places(given: list[Any], wanted: list[Any]) -> dict[Any, int]:
     return places
 
 
-def _category(given: pd.Series, column: Column, missing: gaps.Missing) -> tuple[Any, str, str]:
-    words = {*gaps.WORDS, *gaps.ERRORS} if missing is None else set(missing)
-    distinct = Distinct.of(given, words - set(column.levels))
-    level_of = {cells.fold(level): level for level in reversed(column.levels)}
+def words_beside(levels: Sequence[str], missing: gaps.Missing) -> set[str]:
+    """The words that mark a gap among these levels."""
+    return ({*gaps.WORDS, *gaps.ERRORS} if missing is None else set(missing)) - set(levels)
+
+
+def as_levels(names: Collection[str], levels: Sequence[str]) -> list[str]:
+    """Each name as the one level that it is a spelling of, or else as it is."""
+    known = set(levels)
+    if known.issuperset(names):
+        return list(names)
+    keys = [cells.label_key(level) for level in levels]
+    uses = Counter(keys)
+    level_of = {key: level for key, level in zip(keys, levels) if uses[key] == 1}
     meaning = {_YES_NO.get(key): level for key, level in level_of.items()}
-    if None not in meaning and len(meaning) == len(column.levels):
+    if None not in meaning and len(meaning) == len(levels):
         level_of = {word: meaning[value] for word, value in _YES_NO.items() if value in meaning}
-    known = set(column.levels)
-    names = [x if x in known else level_of.get(cells.fold(x), x) for x in distinct.text]
+    return [x if x in known else level_of.get(cells.label_key(x), x) for x in names]
+
+
+def _category(given: pd.Series, column: Column, missing: gaps.Missing) -> tuple[Any, str, str]:
+    distinct = Distinct.of(given, words_beside(column.levels, missing))
+    known, names = set(column.levels), as_levels(distinct.text, column.levels)
     values = distinct.spread(pd.Categorical(names))
     is_new = np.array([name not in known for name in names], bool)
     if not is_new.any():
@@ -96,12 +115,10 @@ def _number(
     given: pd.Series, column: Column, decimal: str | None, missing: gaps.Missing, unit: str | None
 ) -> tuple[ndarray, str, str]:
     values, units = _as_numbers(given, column, decimal, missing)
-    if missing is None:
-        values = np.where(gaps.are_codes(values, column.low, column.high), np.nan, values)
-    values, _ = gaps.without_codes(values, missing or ())
+    values = gaps.without(values, missing, column.codes)
     present = values[~np.isnan(values)]
     if not len(present):
-        return values, "", "is empty, so it is filled with the table's median"
+        return values, "", ""
 
     units = {own or unit or "" for own in units}
     if unit is None:  # a frame's bare numbers are on the table's scale
@@ -125,23 +142,18 @@ def _as_numbers(
     given: pd.Series, column: Column, decimal: str | None, missing: gaps.Missing
 ) -> tuple[ndarray, set[str]]:
     """Return (the numbers, the units that they carried)."""
-    if types.is_timedelta64_dtype(given):
-        given = given.dt.total_seconds()
-    if types.is_numeric_dtype(given):
+    given = with_own_type(given)
+    if types.is_bool_dtype(given):
         return given.to_numpy(float, na_value=np.nan), {""}
-    if decimal != "," and types.is_string_dtype(given.dtype):
-        try:  # plain numbers throughout, as a long file nearly always has
-            plain = given.mask(given.isin(gaps.WORDS if missing is None else list(missing)))
-            parsed = plain.astype("string[pyarrow]").astype("float64[pyarrow]")
-            return parsed.to_numpy(float, na_value=np.nan), {""}
-        except (TypeError, ValueError):
-            pass
-    real = Distinct.of(given, missing).quantities(missing)
-    text = real.text
-    if column.low >= 0 and column.high <= 1:
-        text = text.map(lambda cell: str(_YES_NO.get(cell.lower(), cell))).astype(object)
-    numbers, units = cells.to_quantities(text, decimal)
-    return real.spread(numbers), units
+    if column.low >= 0 and column.high <= 1 and not types.is_numeric_dtype(given):
+        words = {cell: _YES_NO.get(str(cell).strip().lower()) for cell in given.dropna().unique()}
+        if answers := {cell: str(word) for cell, word in words.items() if word is not None}:
+            given = given.astype(object).map(lambda cell: answers.get(cell, cell))
+    found = read_numbers(given, decimal, missing, one_unit=False)
+    if len(found.bounds) and not column.has_bounds:
+        problem = "is only a limit, and the table had none; correct it"
+        cells.refuse(found.bounds, np.ones(len(found.bounds), bool), problem)
+    return found.values, set(found.units)
 
 
 def _is_another_size(sizes: ndarray, column: Column) -> bool:
@@ -156,17 +168,20 @@ def _is_another_size(sizes: ndarray, column: Column) -> bool:
 
 
 def _date(given: pd.Series, column: Column, missing: gaps.Missing) -> tuple[Any, str, str]:
-    read = read_column(given, column.kind, None, missing)
-    if read.kind == "ignore":
-        raise ValueError(
-            f"in the new rows, column {column.name!r} has ambiguous dates; write them as 2024-12-31"
-        )
-    later = np.count_nonzero(cells.as_days(read.values) > column.high)
-    return (
-        read.values,
-        "",
-        f"is later than any date in the table in {row_count(later)}" if later else "",
-    )
+    given = with_own_type(given)
+    if given.dtype.kind == "M":
+        values = dates.from_typed(given, column.kind, column).values
+    else:
+        real = Distinct.of(given, missing).quantities(missing)
+        found = dates.from_text(real.text, column.kind, column).values
+        if found is None:
+            raise ValueError(
+                f"in the new rows, column {column.name!r} has ambiguous dates; "
+                "write them as 2024-12-31"
+            )
+        values = real.spread(found)
+    later = np.count_nonzero(dates.as_days(values) > column.high)
+    return values, "", f"is later than any date in the table in {row_count(later)}" if later else ""
 
 
 def row_count(count: Any) -> str:

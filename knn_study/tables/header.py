@@ -5,7 +5,7 @@ from collections import Counter
 from collections.abc import Collection
 from typing import NamedTuple
 
-from knn_study.tables import cells, gaps
+from knn_study.tables import cells, dates, gaps
 
 Row = list[str]
 
@@ -15,6 +15,8 @@ _UNIT = (
     r"[\[(].*[\])]|.*[°%/²³µ$€£].*|deg ?\w*|[kcmhMG]?(?:m|g|s|l|L|Pa|W|V|A|Hz|J|N|bar|Wh)"
     r"|h|min|K|C|F|pp[mb]|psi|mph|rpm|lbs?|ft|in|mmHg|years?|days?|USD|EUR|GBP"
 )
+_ORANGE_TYPES = {"c", "d", "s", "t", "continuous", "discrete", "string", "time", "text"}
+_ORANGE_FLAGS = {"", "c", "m", "i", "w", "class", "meta", "ignore", "weight"}
 
 
 class Layout(NamedTuple):
@@ -22,6 +24,7 @@ class Layout(NamedTuple):
     first: int  # the first row of data, from 0
     skipped: int  # rows with text above the table
     units: Row | None = None  # a row under the header
+    made_by: str = ""  # a program that puts two more rows under the header
 
 
 def filled(row: Row) -> int:
@@ -42,6 +45,9 @@ def find_layout(rows: list[Row], header: bool | None, known: Collection[str] = (
     used = [place for place, row in enumerate(rows) if filled(row)]
     if not used:
         raise ValueError("the file is empty")
+    top = used[0]
+    if header is not False and (program := _three_row_header(rows[top : top + 3])):
+        return Layout(rows[top], top + 3, 0, made_by=program)
     top = _top(rows, used)
     if known and header is False:  # new rows have no title
         return Layout(None, next(p for p, row in enumerate(rows) if row), 0)
@@ -74,8 +80,20 @@ def find_layout(rows: list[Row], header: bool | None, known: Collection[str] = (
     return Layout(names, top + 1, used.index(top))
 
 
+def _three_row_header(rows: list[Row]) -> str:
+    if len(rows) < 3:
+        return ""
+    _, types, flags = rows
+    if any(cell.startswith('{"ImportId"') for cell in flags):
+        return "Qualtrics"
+    # Orange may list a category's values, with spaces between them, in place of its type.
+    typed = all(cell in _ORANGE_TYPES or " " in cell or not cell for cell in types)
+    flagged = _ORANGE_FLAGS.issuperset(flags) and (len(flags) < len(types) or "" in flags)
+    return "Orange" if typed and flagged and _ORANGE_TYPES.intersection(types) else ""
+
+
 def _is_value(cell: str) -> bool:
-    return cells.is_quantity(cell) or re.fullmatch(cells.DATE, cell) is not None
+    return cells.is_quantity(cell) or re.fullmatch(dates.DATE, cell) is not None
 
 
 def _is_units(row: Row, body: list[Row]) -> bool:

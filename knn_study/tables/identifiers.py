@@ -24,20 +24,21 @@ def has_time_name(name: Any) -> bool:
 
 
 def is_sorted_by_class(labels: Any) -> bool:
-    codes, classes = pd.factorize(np.asarray(labels))
-    runs = 1 + int(np.count_nonzero(np.diff(codes)))
-    return 1 < runs == len(classes) and runs <= len(codes) / 5
+    cells = labels.array if isinstance(labels, pd.Series) else pd.Series(np.asarray(labels)).array
+    runs = 1 + int((cells[1:] != cells[:-1]).sum())
+    return 1 < runs <= len(cells) / 5 and runs == len(cells.unique())
 
 
-def why_useless(name: Any, values: Any, sorted_by_class: bool) -> str:
-    """The reason to leave out a column of numbers or a Categorical, or "" to keep it."""
-    is_text = isinstance(values, pd.Categorical)
-    present = values.codes[values.codes >= 0] if is_text else values[~np.isnan(values)]
-    if not len(present):
-        return "it is empty"
-    if (present != np.rint(present)).any():
+def why_useless(name: Any, values: Any, ordered: ndarray | None, sorted_by_class: bool) -> str:
+    """The reason to leave out a Categorical, or numbers that are also given sorted. "" keeps it."""
+    if ordered is None:
+        count, distinct = int(np.count_nonzero(values.codes >= 0)), len(values.categories)
+    elif any((part != np.rint(part)).any() for part in (ordered[:100], ordered)):
         return ""
-    count, distinct = len(present), len(np.unique(present))
+    else:
+        count, distinct = len(ordered), 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
+    if not count:
+        return "it is empty"
     if re.search(_ID_NAME, _words(name)) and (distinct > MOST_LEVELS or distinct > count / 2):
         advice = " (to keep its rows together, use it as groups)" if distinct < count else ""
         return f"it is an ID{advice}"
@@ -45,15 +46,15 @@ def why_useless(name: Any, values: Any, sorted_by_class: bool) -> str:
         return "it numbers the rows"
     if distinct <= count / 2:
         return ""
-    if is_text:
+    if ordered is None:
         mostly_unique = distinct >= 10 or distinct == count > 4
         return "most of its values are different, like IDs or free text" if mostly_unique else ""
-    steps = np.diff(present)
+    steps = np.diff(values[~np.isnan(values)])
     if sorted_by_class and count >= 20 and max((steps > 0).mean(), (steps < 0).mean()) > 0.9:
         return (
             "it follows the order of the rows, which are sorted by class, so gives the class away"
         )
-    return "" if has_time_name(name) else _why_an_id(np.sort(present), distinct)
+    return "" if has_time_name(name) else _why_an_id(ordered, distinct)
 
 
 def _why_an_id(numbers: ndarray, distinct: int) -> str:

@@ -1,5 +1,6 @@
-"""The target column. Labels are text as spelled, until they are shown to be quantities."""
+"""The target. Labels are text until shown to be quantities, and none is changed on a guess."""
 
+from collections.abc import Collection
 from typing import Any
 
 import numpy as np
@@ -7,7 +8,11 @@ import pandas as pd
 from numpy import ndarray
 from pandas.api import types
 
-from knn_study.tables.columns import Distinct, guess_kind, listed, read_column, read_names
+from knn_study.tables import cells
+from knn_study.tables.columns import listed
+from knn_study.tables.distinct import Distinct, is_declared
+from knn_study.tables.quantities import Quantities, plain_numbers, read_numbers, with_own_type
+from knn_study.tables.reading import Reading, guess_kind, numbers, read_names
 from knn_study.tables.schema import Note, Schema, Source
 
 MOST_GRADES = 20  # distinct whole numbers that are still taken for classes
@@ -20,30 +25,66 @@ def read_labels(column: pd.Series, source: Source, notes: list[Note]) -> pd.Seri
     kind = source.target_kind
     if kind not in (None, "number", "category"):
         raise ValueError(f"the target {column.name!r} can be 'number' or 'category', not {kind!r}")
-    if kind is None and types.is_any_real_numeric_dtype(column):
-        kind = "number"
-    if kind != "number":
-        distinct = Distinct.of(column, source.missing)
-        named = isinstance(column.dtype, pd.CategoricalDtype)
-        if kind is None and not named and _are_quantities(distinct.quantities(source.missing)):
-            kind = "number"
+    own = column if kind == "category" else with_own_type(column)
+    if column.dtype.kind == "m" and kind is None:
+        notes.append(Note(f"The target {column.name!r} is read in seconds."))
     if kind == "number":
-        read = read_column(column, kind, source.decimal, source.missing)
-        y = pd.Series(read.values, column.index, name=column.name)
-    else:
-        _refuse_free_text(distinct, source)
-        read = read_names(distinct)
-        y = pd.Series(np.asarray(read.values), column.index, name=column.name)
+        return _finished(column, _numbers(own, source), notes)
+    if kind is None and (plain := _surely_numbers(own, source)) is not None:
+        return _finished(
+            column, numbers(own, Quantities(plain), source.missing, finds_codes=False), notes
+        )
+    distinct = Distinct.of(column, source.missing)
+    if kind is None and not is_declared(own):
+        real = distinct.quantities(source.missing)
+        if _are_quantities(real, source.decimal):
+            return _finished(column, _numbers(own, source), notes)
+    _refuse_free_text(distinct, source)
+    return _finished(column, read_names(distinct, merge=not is_declared(own)), notes)
+
+
+def could_be_classes(first_cells: Collection[str]) -> bool:
+    """False if these show that no spelling further down could make the numerals into classes."""
+    numerals = set(filter(cells.is_number, first_cells))
+    if len(numerals) > MOST_GRADES and any(cell.startswith("-") for cell in numerals):
+        return False
+    return len(numerals) <= MOST_SECTIONS or all(map(str.isdigit, numerals))
+
+
+def _surely_numbers(column: pd.Series, source: Source) -> ndarray | None:
+    """Typed numbers, or so many numerals that only leading zeros would make them codes."""
+    if not types.is_any_real_numeric_dtype(column):
+        if types.infer_dtype(column) != "string" or column.iloc[:2000].nunique() <= MOST_SECTIONS:
+            return None
+        if column[column.str.startswith("0", na=False)].str.match(r"0\d").any():
+            return None
+    return plain_numbers(column, source.decimal, source.missing)
+
+
+def _numbers(column: pd.Series, source: Source) -> Reading:
+    found = read_numbers(column, source.decimal, source.missing)
+    if len(found.bounds):
+        advice = "is only a limit; correct it, or set the target to 'category' with columns="
+        cells.refuse(found.bounds, np.ones(len(found.bounds), bool), f"{advice} (--column)")
+    return numbers(column, found, source.missing, finds_codes=False)
+
+
+def _finished(column: pd.Series, read: Reading, notes: list[Note]) -> pd.Series:
+    values = read.values
+    if read.column.kind == "category" and not is_declared(column):
+        values = values.categories.array.take(values.codes, allow_fill=True)
+    y = pd.Series(values, column.index, name=column.name)
     notes += [Note(f"The target {column.name!r} {note}.") for note in read.notes]
-    y = y[labelled_rows(y, notes)]
+    is_labelled = labelled_rows(y, notes)
+    y = y if is_labelled.all() else y[is_labelled]
     if y.dtype.kind == "f" and (y == y.round()).all() and y.abs().max() < 2**53:
         y = y.astype(int)
     return y
 
 
-def _are_quantities(real: Distinct) -> bool:
+def _are_quantities(real: Distinct, decimal: str | None) -> bool:
     """Numbers, whose spelling says nothing that their value does not."""
-    if guess_kind(real) != "number":
+    if guess_kind(real, decimal)[0] != "number":
         return False
     text = real.text
     if text.str.fullmatch(r"0\d+").any() and text.str.isdigit().all():
@@ -78,9 +119,9 @@ def labelled_rows(labels: pd.Series, notes: list[Note]) -> ndarray:
     return present
 
 
-def is_quantity(numbers: ndarray) -> bool:
+def is_quantity(targets: ndarray) -> bool:
     """Fractions are quantities. So are many whole numbers, unless they count up like codes."""
-    values, counts = np.unique(numbers, return_counts=True)
+    values, counts = np.unique(targets, return_counts=True)
     if (values != np.rint(values)).any():
         return True
     if len(values) <= MOST_GRADES:
@@ -96,10 +137,13 @@ def is_numeric_target(y: Any, labels: ndarray) -> bool:
     """`labels` are `y` as an array."""
     if declared := Schema.on(y).source.target_kind:
         return declared == "number"
-    if isinstance(getattr(y, "dtype", None), pd.CategoricalDtype):
+    if is_declared(y):
         return False
-    if labels.dtype == object:
-        labels = pd.Series(labels).infer_objects().to_numpy()
+    if labels.dtype.kind in "Om":
+        is_duration = types.infer_dtype(labels).startswith("timedelta")
+        labels = with_own_type(pd.Series(labels)).to_numpy()
+        if is_duration:
+            return True
     return labels.dtype.kind in "iuf" and is_quantity(labels)
 
 
@@ -115,7 +159,8 @@ def without_unlabelled(
         if reordered and not numbered:
             raise ValueError("X and y hold the same rows in different orders; pass y.loc[X.index]")
     if labels.dtype.kind not in "iufb":
-        labels = labels.mask(Distinct.of(labels, Schema.on(y).source.missing).codes < 0)
+        is_missing = Distinct.of(labels, Schema.on(y).source.missing).codes < 0
+        labels = labels.mask(is_missing) if is_missing.any() else labels
     keep = labelled_rows(labels, notes)
     if keep.all():
         return X, y, groups

@@ -7,7 +7,7 @@ from typing import Any
 import pandas as pd
 
 from knn_study.tables.columns import asked_kinds, find_column, tidy
-from knn_study.tables.labels import read_labels
+from knn_study.tables.labels import could_be_classes, read_labels
 from knn_study.tables.schema import Note, Schema, Source
 from knn_study.tables.sheet import Options, naming, read_sheet
 
@@ -23,7 +23,9 @@ def read_table(
     missing: Collection[str] | None = None,
     **options: Any,
 ) -> tuple[pd.DataFrame, pd.Series]:
-    """Read a CSV, text, xlsx, ARFF or Parquet file as (X, y). `X.attrs["notes"]` lists the choices.
+    """Read a CSV, text, xlsx, ARFF, Parquet or Stata file as (X, y). It may be compressed.
+
+    `X.attrs["notes"]` lists the choices.
 
     Parameters
     ----------
@@ -66,9 +68,10 @@ def read_numbered(
             kinds[group] = "category"
         return find_column(-1 if target is None else target, names), group, kinds
 
-    def spelled(names: list[str]) -> list[str]:
-        label, _, kinds = roles(names)
-        return [label, *(name for name, kind in kinds.items() if kind == "category")]
+    def spelled(first_cells: dict[str, list[str]]) -> list[str]:
+        label, _, kinds = roles(list(first_cells))
+        categories = [name for name, kind in kinds.items() if kind == "category"]
+        return [*categories, label] if could_be_classes(first_cells[label]) else categories
 
     with naming(path):
         sheet = read_sheet(path, Options(**options), spelled, missing)
@@ -90,7 +93,9 @@ def read_numbered(
         notes = [Note(text) for text in sheet.notes]
         y = read_labels(table[label], source, notes)
         features = table.drop(columns=label)
-        features = features if len(y) == len(table) else features.loc[y.index]
+        features = (
+            features if len(y) == len(table) else features.take(table.index.searchsorted(y.index))
+        )
         Schema((), tuple(notes), source).attach(features)
         X, schema = tidy(features, kinds, y)
     described = (c._replace(unit=c.unit or sheet.units.get(c.name, "")) for c in schema.columns)

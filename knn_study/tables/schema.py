@@ -20,6 +20,10 @@ class Column(NamedTuple):
     low: float = 0.0  # a number's range, or a date's in days
     high: float = 0.0
     sizes: tuple[float, ...] = ()  # a number's small, typical and large size, zeros aside
+    codes: tuple[float, ...] = ()  # such as -9999, which marked gaps in the table
+    has_bounds: bool = False  # the table had cells such as <0.1
+    zone: str = ""  # of a date's times, for new ones that name none
+    last_year: int = 2068  # the latest that two digits can mean
     encoded_as: str = ""  # a kind that is read like `kind`, but has an encoder of its own
 
 

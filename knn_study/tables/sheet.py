@@ -9,10 +9,10 @@ from typing import NamedTuple
 
 import pandas as pd
 
-from knn_study.tables import cells, gaps, workbook
+from knn_study.tables import arff, cells, files, gaps, typed, workbook
 from knn_study.tables.header import Layout, Row, find_layout
 from knn_study.tables.limits import check_size
-from knn_study.tables.text import TextFile, decode
+from knn_study.tables.text import TextFile
 
 _TOTAL = r"(?:grand )?(?:totals?|sum|mean|average):?"
 
@@ -48,23 +48,24 @@ def naming(path: str | Path) -> Iterator[None]:
 def read_sheet(
     path: str | Path,
     options: Options,
-    as_text: Callable[[list[str]], Collection[str]],
+    as_text: Callable[[dict[str, Row]], Collection[str]],
     missing: gaps.Missing,
 ) -> Sheet:
-    """A training table. `as_text` picks, from the names, the columns whose spelling matters."""
+    """A training table. `as_text` picks, by their first cells, the columns to keep as text."""
     notes: list[str] = []
-    file = _open(path, options, notes, "sheet= (--sheet)")
+    file = _open(path, options, notes, as_given=False)
     if isinstance(file, pd.DataFrame):
-        return Sheet(file, notes)
+        return Sheet(file, list(dict.fromkeys(notes)))
     layout = find_layout(file.sample, options.header)
     decimal = options.decimal or _decimal_mark(file.written, layout, file.separator)
-    body = pd.DataFrame(zip_longest(*file.sample[layout.first :])).T.replace("", None)
+    body = file.sample[layout.first :]
     words = gaps.WORDS if missing is None else ["", *missing]
-    names = _names(body, layout, [])
+    names = _names(pd.DataFrame(zip_longest(*body), dtype=object).T.replace("", None), layout, [])
     while True:  # twice only if a column without a name starts below the sample
-        spelled = as_text(list(names.values()))
+        first_cells = {name: [row[p] for row in body if p < len(row)] for p, name in names.items()}
+        spelled = as_text(first_cells)
         numeric = {
-            p for p, name in names.items() if name not in spelled and _is_numeric(body.get(p))
+            p for p, name in names.items() if name not in spelled and _is_numeric(first_cells[name])
         }
         table = _without_footer(
             _without_empty_rows(file.columns(layout, decimal, numeric, words)), notes
@@ -82,9 +83,9 @@ def read_as_given(
     `known` are the expected names, folded, and `like` the training file's separator and decimal.
     """
     notes: list[str] = []
-    file = _open(path, options, notes, "sheet= (--new-sheet)")
+    file = _open(path, options, notes, as_given=True)
     if isinstance(file, pd.DataFrame):
-        return Sheet(file, notes)
+        return Sheet(file, list(dict.fromkeys(notes)))
     layout = find_layout(file.sample, options.header, known)
     usual = like[1] if like[0] == file.separator else None
     wanted = [p for p, name in enumerate(layout.names or []) if cells.fold(name) in known]
@@ -101,61 +102,34 @@ def read_as_given(
 
 
 def _open(
-    path: str | Path, options: Options, notes: list[str], sheet_option: str
+    path: str | Path, options: Options, notes: list[str], as_given: bool
 ) -> TextFile | workbook.Workbook | pd.DataFrame:
     """A format that declares its columns gives a frame at once."""
-    path = Path(path).expanduser()
     if options.decimal not in (None, ".", ","):
         raise ValueError(f"decimal must be '.' or ',', not {options.decimal!r}")
-    if not path.is_file():
-        raise FileNotFoundError(f"there is no file {str(path)!r}")
-    check_size(path.stat().st_size, "bytes")
-    suffix = path.suffix.lower()
+    suffix, raw = files.contents(Path(path).expanduser())
     if suffix in workbook.SUFFIXES:
-        return workbook.Workbook(path, options.sheet, notes, sheet_option)
+        sheet_option = "sheet= (--new-sheet)" if as_given else "sheet= (--sheet)"
+        return workbook.Workbook(raw, suffix, options.sheet, notes, sheet_option)
     if suffix in (".parquet", ".pq"):
-        table = _parquet(path)
+        table = typed.read_parquet(raw, as_given)
+    elif suffix == ".dta":
+        table = typed.read_stata(raw)
     elif suffix == ".arff":
-        table = _arff(decode(path, options.encoding, notes))
+        table = arff.read_arff(files.as_utf8(raw, options.encoding, notes).decode(), notes)
     else:
-        return TextFile(decode(path, options.encoding, notes), options.separator)
+        return TextFile(files.as_utf8(raw, options.encoding, notes), options.separator)
     if table.empty:
         raise ValueError("the file has no rows")
-    return table.rename(columns=str).set_axis(pd.RangeIndex(1, len(table) + 1))
+    table = table.set_axis([str(name) for name in table.columns], axis=1)
+    if not table.columns.is_unique:
+        raise ValueError(f"two columns are named {table.columns[table.columns.duplicated()][0]!r}")
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1))
 
 
-def _parquet(path: Path) -> pd.DataFrame:
-    from pyarrow import parquet, types
-
-    with parquet.ParquetFile(path) as file:
-        check_size(file.metadata.num_columns, "columns")
-        check_size(file.metadata.num_rows * file.metadata.num_columns, "cells")
-        if nested := [field.name for field in file.schema_arrow if types.is_nested(field.type)]:
-            raise ValueError(f"column {nested[0]!r} holds lists or records; flatten or remove it")
-        table = file.read().to_pandas()
-    return table.reset_index() if any(table.index.names) else table
-
-
-def _arff(text: str) -> pd.DataFrame:
-    import arff
-
-    attributes = len(re.findall(r"(?im)^\s*@attribute", text))
-    check_size(attributes, "columns")
-    check_size(attributes * text.count("\n"), "cells")
-    try:
-        found = arff.loads(text)
-    except arff.ArffException as error:
-        raise ValueError(f"the file is not readable as ARFF: {error}") from None
-    table = pd.DataFrame(found["data"], columns=[name for name, _ in found["attributes"]])
-    return table.astype(
-        {name: "category" for name, kind in found["attributes"] if isinstance(kind, list)}
-    )
-
-
-def _is_numeric(sample: pd.Series | None) -> bool:
+def _is_numeric(first_cells: Row) -> bool:
     """Whether a column starts with a number, so is worth trying to parse as numbers."""
-    first = [] if sample is None else sample.tolist()[:20]
-    return any(isinstance(cell, str) and cells.is_number(cell) for cell in first)
+    return any(map(cells.is_number, first_cells[:20]))
 
 
 def _decimal_mark(
@@ -171,7 +145,7 @@ def _decimal_mark(
         for row in sample[layout.first :]
     ]
     marked = {cell for row in body for cell in row.values() if "." in cell or "," in cell}
-    marks = cells.decimal_marks(pd.Series(list(marked), dtype=object))
+    marks = cells.decimal_marks(marked)
     if marks == {","} or (usual and not marks):
         return "," if marks else usual
     if marks or separator == ",":
@@ -189,8 +163,8 @@ def _decimal_mark(
 
 
 def _without_empty_rows(table: pd.DataFrame) -> pd.DataFrame:
-    empty = table.isna().all(axis=1)
-    table = table[~empty] if empty.any() else table
+    if table.iloc[:, 0].hasnans and (empty := table.isna().all(axis=1)).any():
+        table = table[~empty]
     if table.empty:
         raise ValueError("the file has a header but no rows")
     return table
@@ -201,9 +175,11 @@ def _without_footer(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     while len(table) > 3:
         last = {place: cell for place, cell in table.iloc[-1].dropna().items() if str(cell).strip()}
         words = {p: x for p, x in last.items() if isinstance(x, str) and not cells.is_number(x)}
-        new = [word.strip() for place, word in words.items() if (table[place] == word).sum() == 1]
-        footnote = 0 < len(last) == len(new) <= typical / 2 and " " in new[0]
-        if not (footnote or any(re.fullmatch(_TOTAL, cells.fold(word)) for word in new)):
+        is_sparse = 0 < len(last) == len(words) <= typical / 2
+        is_sentence = is_sparse and " " in next(iter(words.values())).strip()
+        footnote = is_sentence and all(_is_alone(table, *cell) for cell in words.items())
+        totals = [cell for cell in words.items() if re.fullmatch(_TOTAL, cells.fold(cell[1]))]
+        if not (footnote or any(_is_alone(table, *cell) for cell in totals)):
             break
         notes.append(
             f"Row {table.index[-1]} is left out as a {'footnote' if footnote else 'total'}."
@@ -212,10 +188,14 @@ def _without_footer(table: pd.DataFrame, notes: list[str]) -> pd.DataFrame:
     return table
 
 
+def _is_alone(table: pd.DataFrame, place: int, cell: str) -> bool:
+    return (table[place] == cell).sum() == 1
+
+
 def _names(table: pd.DataFrame, layout: Layout, notes: list[str]) -> dict[int, str]:
     """A name for each place that has a heading or any cell."""
     given = dict(enumerate(layout.names or []))
-    occupied = set(table.columns[table.notna().any()])
+    occupied = {place for place in table if not given.get(place) and table[place].notna().any()}
     used = sorted(occupied | {place for place, name in given.items() if name})
     check_size(len(used), "columns")
     places: dict[str, int] = {}
@@ -223,7 +203,7 @@ def _names(table: pd.DataFrame, layout: Layout, notes: list[str]) -> dict[int, s
         name = " ".join(given.get(place, "").split())
         if not name:
             row_names = layout.names and position == 0 and table[place].is_unique
-            name = "row names" if row_names else f"column {position}"
+            name = typed.ROW_NAMES if row_names else f"column {position}"
         if name in places:
             notes.append(f"A second column named {name!r} is called '{name} ({position})'.")
             name = f"{name} ({position})"
@@ -243,6 +223,8 @@ def _finished(
         notes.append(f"The lines above the table ({layout.skipped}) are taken as a title.")
     if layout.names is None:
         notes.append("There is no header, so the columns are numbered from 0.")
+    if layout.made_by:
+        notes.append(f"The two rows that {layout.made_by} puts under the header are skipped.")
     if layout.units:
         notes.append("The row under the header is taken as units.")
     units = {

@@ -3,92 +3,117 @@
 import csv
 import io
 import re
-from collections.abc import Collection, Iterable
+from collections.abc import Collection, Iterable, Iterator
 from itertools import islice
-from pathlib import Path
 from statistics import median
 from typing import Any
 
-import chardet
 import clevercsv
+import numpy as np
 import pandas as pd
+import pyarrow as pa
+from pyarrow import compute
+from pyarrow import csv as arrow_csv
 
+from knn_search.batches import CACHE_CELLS, cores, map_all, slices
 from knn_study.tables import cells
 from knn_study.tables.header import SAMPLE_ROWS, Layout, Row, extent, filled, usual
 from knn_study.tables.limits import LONGEST_LINE, check_size
 
-_ENCODINGS = ["utf-8", "utf-8-sig", "utf-16", "utf-16-le", "utf-16-be", "cp1252"]
+SNIFFED_LETTERS = 4000
 
 
-def decode(path: Path, encoding: str | None, notes: list[str]) -> str:
-    raw = path.read_bytes()
-    for start in range(0, len(raw) - LONGEST_LINE, LONGEST_LINE):
-        if all(raw.find(end, start, start + LONGEST_LINE) < 0 for end in (b"\n", b"\r")):
-            raise ValueError(f"a line is longer than the limit of {LONGEST_LINE:,} bytes")
-    used = (
-        encoding
-        or chardet.detect(raw or b" ", include_encodings=_ENCODINGS, max_bytes=len(raw) + 1)[
-            "encoding"
-        ]
-    )
-    try:
-        text = raw.decode(used or "utf-8")
-    except (UnicodeError, LookupError) as error:
-        raise ValueError(
-            f"cannot read the file as text ({error}); give encoding= (--encoding)"
-        ) from None
-    if "\0" in text:
-        raise ValueError("the file is not a text table; save it as CSV or xlsx")
-    if encoding is None and "1252" in str(used) and not text.isascii():
-        notes.append("The text is read as Windows-1252; if names look wrong, give encoding=.")
-    return text.lstrip("\ufeff").rstrip("\x1a").replace("\r\n", "\n").replace("\r", "\n")
+def _lines(data: bytes) -> Iterator[str]:
+    return io.TextIOWrapper(io.BytesIO(data), "utf-8", newline="")
 
 
-def _dialect(text: str, separator: str | None) -> dict[str, Any]:
+def _line_count(data: bytes) -> int:
+    line_end = ord("\n" if data.find(b"\n", 0, -4) >= 0 else "\r")
+    letters = np.frombuffer(data, np.uint8)
+    parts = slices(len(letters), CACHE_CELLS)  # several times as fast as bytes.count
+    return sum(int(np.count_nonzero(letters[part] == line_end)) for part in parts)
+
+
+def _dialect(data: bytes, separator: str | None) -> dict[str, Any]:
     if separator is not None and len(separator) != 1:
         raise ValueError(f"the separator must be one character, not {separator!r}")
     # Padding, titles and the odd essay mislead the detector, so it sees ordinary later lines.
-    lines = [line[0].strip(" \n") for line in islice(re.finditer(".*\n|.+", text), 80)]
+    lines = [line.strip(" \r\n") for line in islice(_lines(data), 80)]
     lines = [line for line in lines if line.strip(" ,;\t")] or [""]
     longest = 1000 + 5 * median(map(len, lines))
     lines = [line for line in lines if len(line) <= longest]
-    sample = "\n".join(lines[min(len(lines) // 3, 20) :])[:10_000]
-    sample = re.sub(" +", " ", re.sub(r" *([,;\t|]) *", r"\1", sample))
     choices = [separator] if separator else [",", ";", "\t", "|", " "]
+    if (
+        not separator
+        and any(_is_even(lines, mark) for mark in ",;\t|")
+        and not _is_even(lines, " ")
+    ):
+        choices.remove(" ")  # the spaces within dates, say, are as regular as any separator
+    sample = "\n".join(lines[min(len(lines) // 3, 20) :])[:SNIFFED_LETTERS]
+    sample = re.sub(" +", " ", re.sub(r" *([,;\t|]) *", r"\1", sample))
     found = clevercsv.Detector().detect(sample or ",", delimiters=choices)
     if found is None and separator is None:
         raise ValueError("cannot tell what separates the cells; give separator= (--separator)")
     delimiter = separator or (found and found.delimiter) or ","
+    quote = "'" if found and found.quotechar == "'" else '"'
+    has_padded_quotes = quote.encode() in data and f"{delimiter} {quote}".encode() in data
     return {
         "delimiter": delimiter,
-        "quotechar": "'" if found and found.quotechar == "'" else '"',
+        "quotechar": quote,
         "escapechar": "\\" if found and found.escapechar == "\\" else None,
         # Otherwise spaces stay, so that a label which has them can be reported.
-        "skipinitialspace": delimiter == " " or any(f"{delimiter} {q}" in text for q in " \"'"),
+        "skipinitialspace": delimiter == " " or has_padded_quotes,
     }
 
 
+def _is_even(lines: list[str], mark: str) -> bool:
+    return mark in lines[0] and len({line.count(mark) for line in lines}) == 1
+
+
+def _with_plain_backslashes(data: bytes, dialect: dict[str, Any]) -> bytes:
+    r"""A backslash escapes only what needs it. In \N or C:\temp it is itself, so is doubled."""
+    special = f"{dialect['delimiter']}\"'\\\r\n".encode()
+
+    def kept(pair: re.Match[bytes]) -> bytes:
+        return pair[0] if pair[1] in special else b"\\" + pair[0]
+
+    return re.sub(rb"(?s)\\(.)", kept, data)
+
+
 class TextFile:
-    def __init__(self, text: str, separator: str | None) -> None:
+    def __init__(self, data: bytes, separator: str | None) -> None:
+        """`data` is UTF-8."""
         csv.field_size_limit(max(csv.field_size_limit(), 2 * LONGEST_LINE))
-        self.text = text
-        self.dialect = _dialect(text, separator)
+        self.dialect = _dialect(data, separator)
         self.separator = self.dialect["delimiter"]
+        if self.dialect["escapechar"]:
+            data = _with_plain_backslashes(data, self.dialect)
+        self.is_quoted = self.dialect["quotechar"].encode() in data
+        # The parsers let an unclosed quote swallow the rest. It would swallow this blank line too.
+        self.data = data + b"\r\n\r\n" if self.is_quoted else data
         self.sample: list[Row] = []
         for row in islice(self._rows(), SAMPLE_ROWS):
             check_size(extent(row), "columns")
-            self.sample.append(row)
+            self.sample.append([cell.strip() for cell in row])
+        while self.sample and not self.sample[-1]:
+            self.sample.pop()
 
-    def _rows(self) -> Iterable[Row]:
-        lines = (line[0] for line in re.finditer(".*\n|.+", self.text))
+    def _reader(self) -> Any:
+        lines = _lines(self.data)
         if self.separator == " ":
-            lines = (line.replace("\t", " ").strip() for line in lines)
-        reader = csv.reader(lines, **self.dialect)
+            lines = (line.replace("\t", " ").strip() + "\n" for line in lines)
+        return csv.reader(lines, **self.dialect)
+
+    def _rows(self) -> Iterator[Row]:
+        number = 0
+        row: Row = []
         try:
-            for row in reader:
-                yield [cell.strip() for cell in row]
-        except csv.Error:
-            raise ValueError(f"a quote above row {reader.line_num} is never closed") from None
+            for number, row in enumerate(self._reader(), 1):  # noqa: B007
+                yield row
+        except csv.Error:  # a cell has grown past every limit
+            number, row = number + 1, [""]
+        if row and self.is_quoted:
+            raise ValueError(f"a quote in row {number} is never closed")
 
     @property
     def written(self) -> list[Row]:
@@ -97,7 +122,8 @@ class TextFile:
 
     def blank_lines(self) -> list[int]:
         """The rows, from 1, that have not even a separator."""
-        return [number for number, row in enumerate(self._rows(), 1) if row in ([], [""])]
+        rows = enumerate(self._rows(), 1)
+        return [number for number, row in rows if len(row) < 2 and not "".join(row).strip()]
 
     def columns(
         self, layout: Layout, decimal: str | None, numeric: Collection[int], gaps: Collection[str]
@@ -106,45 +132,86 @@ class TextFile:
         body = [row for row in self.sample[layout.first :] if filled(row)] or [layout.names or []]
         width = extent(layout.names) if layout.names else usual([extent(row) for row in body])
         most = max(width, usual([len(row) for row in body]))
-        check_size(self.text.count("\n") * width, "cells")
-        _check_lengths(self.sample, layout.first, width, most)
-        places = range(max(most, *map(len, body)) + 1)
-        padded = [f"{space}{gap}" for gap in gaps for space in ("", " ")]
-        try:
-            table = pd.read_csv(
-                io.BytesIO(self.text.encode()),
-                **self.dialect | {"delimiter": r"\s+" if self.separator == " " else self.separator},
-                decimal=decimal or ".",
-                skiprows=layout.first,
-                names=places,
-                dtype={place: str for place in range(most) if place not in numeric},
-                index_col=False,
-                na_values={place: padded if place in numeric else ["", " "] for place in places},
-                keep_default_na=False,
-                skip_blank_lines=False,
-                low_memory=not numeric,  # in pieces, a column could be numbers in only some
-            )
-        except pd.errors.ParserError as error:
-            _check_lengths(self._rows(), layout.first, width, most)
-            cause = str(error).strip().split("C error: ")[-1]
-            cause = cause.replace("EOF inside string", "an unclosed quote")
-            raise ValueError(f"cannot split the file into cells: {cause}") from None
-        # pandas pads short rows in silence, so count the cells if any row may be short or long.
-        unfinished = table[table[width - 1].isna()]
-        if unfinished.notna().any(axis=None) or table.iloc[:, most:].notna().any(axis=None):
-            _check_lengths(self._rows(), layout.first, width, most)
+        check_size(_line_count(self.data) * most, "cells")
+        types = arrow_csv.ConvertOptions(
+            column_types={
+                str(place): pa.large_string() for place in range(most) if place not in numeric
+            },
+            null_values=[f"{space}{gap}" for gap in gaps for space in ("", " ")],
+            true_values=[],
+            false_values=[],
+            decimal_point=decimal or ".",
+        )
+        parsed = self._parsed_as_it_is(layout.first, most, types)
+        if parsed is None:
+            regular = _regular(self._rows(), layout.first, width, most)
+            parsed = _parsed(regular, most, types, newlines_in_values=self.is_quoted)
+        columns = map_all(_as_pandas, parsed.columns, cores())
+        table = pd.DataFrame(dict(enumerate(columns)), copy=False)
         table.index += layout.first + 1
-        return table.iloc[:, :most]
+        return table
+
+    def _parsed_as_it_is(self, first: int, width: int, types: Any) -> pa.Table | None:
+        """None if the file is not regular enough for the parser."""
+        if self.dialect["skipinitialspace"] or not self.separator.isascii():
+            return None
+        reader = self._reader()
+        list(islice(reader, first))
+        start = sum(len(line.encode()) for line in islice(_lines(self.data), reader.line_num))
+        try:
+            parsed = _parsed(
+                memoryview(self.data)[start:],
+                width,
+                types,
+                delimiter=self.separator,
+                quote_char=self.dialect["quotechar"],
+                escape_char=self.dialect["escapechar"] or False,
+                newlines_in_values=self.is_quoted or bool(self.dialect["escapechar"]),
+            )
+        except pa.ArrowInvalid:
+            return None
+        ends_blank = not any(column[-1].as_py() for column in parsed.columns)
+        return parsed if ends_blank or not self.is_quoted else None
 
 
-def _check_lengths(rows: Iterable[Row], first: int, width: int, most: int) -> None:
+def _parsed(data: Any, width: int, types: Any, **dialect: Any) -> pa.Table:
+    names = list(map(str, range(width)))
+    reading = arrow_csv.ReadOptions(
+        use_threads=cores() > 1, block_size=2 * LONGEST_LINE, column_names=names
+    )
+    splitting = arrow_csv.ParseOptions(ignore_empty_lines=False, **dialect)
+    return arrow_csv.read_csv(pa.BufferReader(data), reading, splitting, types)
+
+
+def _as_pandas(column: pa.ChunkedArray) -> Any:
+    if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
+        return column.cast(pa.float64(), safe=False).to_numpy()
+    if compute.min(compute.binary_length(column)).as_py() <= 1:
+        is_empty = compute.or_(compute.equal(column, ""), compute.equal(column, " "))
+        column = compute.if_else(is_empty, None, column)
+    return column.to_pandas()
+
+
+def _regular(rows: Iterable[Row], first: int, width: int, most: int) -> bytes:
+    """The rows as a plain CSV, each with `most` cells. A row that has lost or gained one fails."""
+    out = io.StringIO(newline="")
+    writer = csv.writer(out)
     short = None
     for number, row in enumerate(islice(rows, first, None), first + 1):
-        fault = f"row {number} has {len(row)} cells, but the table has {width} columns"
-        if extent(row) > most or (short and len(row) >= width and filled(row) > 1):
-            raise ValueError(f"{short or fault}; look for a lost or unquoted separator")
-        if len(row) < width and filled(row):
-            # Words at the very end are a footnote. Anything else is a broken row.
-            if any(map(cells.is_number, row[:1])) or (filled(row) > width / 2):
-                raise ValueError(f"{fault}; look for a lost separator")
-            short = short or fault
+        if len(row) != most or short:
+            short = _checked([cell.strip() for cell in row], number, width, most, short)
+            row = (row + [""] * most)[:most]
+        writer.writerow(row)
+    return out.getvalue().encode() or b"\n"
+
+
+def _checked(row: Row, number: int, width: int, most: int, short: str | None) -> str | None:
+    """Words at the very end are a footnote, so a short row is a fault only if data follows it."""
+    fault = f"row {number} has {len(row)} cells, but the table has {width} columns"
+    if extent(row) > most or (short and len(row) >= width and filled(row) > 1):
+        raise ValueError(f"{short or fault}; look for a lost or unquoted separator")
+    if len(row) >= width or not filled(row):
+        return short
+    if cells.is_number(row[0]) or filled(row) > width / 2:
+        raise ValueError(f"{fault}; look for a lost separator")
+    return short or fault

@@ -1,15 +1,17 @@
 """From one sheet of a workbook to columns."""
 
 import datetime
+import io
 import re
 import zipfile
+import zlib
 from collections.abc import Collection
-from pathlib import Path
 from typing import Any
 
 import pandas as pd
 import python_calamine
 
+from knn_study.tables.files import check_archive
 from knn_study.tables.header import SAMPLE_ROWS, Layout
 from knn_study.tables.limits import check_size
 
@@ -20,18 +22,20 @@ SPARE_CELLS = 2_000_000  # empty ones that a sheet may span, beyond one for each
 class Workbook:
     separator = None
 
-    def __init__(self, path: Path, sheet: str | None, notes: list[str], option: str) -> None:
+    def __init__(
+        self, raw: bytes, suffix: str, sheet: str | None, notes: list[str], option: str
+    ) -> None:
         """`option` is the one that picks another sheet."""
         try:
-            if zipfile.is_zipfile(path):
-                _check_unpacked(path)
-            with python_calamine.load_workbook(path) as book:
-                has_merges = path.suffix.lower() != ".ods"
+            if raw.startswith(b"PK"):
+                _check_unpacked(raw)
+            with python_calamine.load_workbook(io.BytesIO(raw)) as book:
+                has_merges = suffix != ".ods"
                 page = _choose_sheet(book, sheet, has_merges, notes, option)
                 check_size((page.total_height + 1) * (page.total_width + 1), "cells")
                 self.rows = page.to_python(skip_empty_area=False, preserve_errors=True)
                 merges = page.merged_cell_ranges if has_merges else []
-        except (python_calamine.CalamineError, zipfile.BadZipFile) as error:
+        except (python_calamine.CalamineError, zipfile.BadZipFile, zlib.error) as error:
             raise ValueError(f"the file is not a readable workbook: {error}") from None
         self.merges = merges
         self.sample = [[_text(cell).strip() for cell in row] for row in self.rows[:SAMPLE_ROWS]]
@@ -60,11 +64,21 @@ class Workbook:
         read = {}
         for place, column in table.items():
             cells = column.tolist()
+            if any(isinstance(cell, datetime.time) for cell in cells):
+                cells = list(map(_past_midnight, cells))
             if place in numeric and all(type(cell) in (int, float) or cell == "" for cell in cells):
                 read[place] = pd.array([None if cell == "" else cell for cell in cells], float)
             else:
                 read[place] = pd.array([_text(cell, decimal) or None for cell in cells], object)
         return pd.DataFrame(read, table.index + 1)
+
+
+def _past_midnight(cell: Any) -> Any:
+    """Among times of day, 26:00 comes as two o'clock on the first day of Excel's calendar."""
+    if not isinstance(cell, datetime.date) or cell.year not in (1900, 1904):
+        return cell
+    start = "1904-01-01" if cell.year == 1904 else "1899-12-31" if cell.month < 3 else "1899-12-30"
+    return pd.Timestamp(cell) - pd.Timestamp(start)
 
 
 def _text(cell: Any, decimal: str | None = None) -> str:
@@ -76,8 +90,9 @@ def _text(cell: Any, decimal: str | None = None) -> str:
     if isinstance(cell, python_calamine.CellError):
         return cell.value
     if isinstance(cell, datetime.timedelta):
-        minutes, seconds = divmod(round(cell.total_seconds()), 60)
-        return f"{minutes // 60}:{minutes % 60:02}:{seconds:02}"
+        minutes, seconds = divmod(abs(cell.total_seconds()), 60)
+        clock = f"{minutes // 60:.0f}:{minutes % 60:02.0f}:{seconds:06.3f}".removesuffix(".000")
+        return f"-{clock}" if cell.total_seconds() < 0 else clock
     return str(cell)
 
 
@@ -96,10 +111,10 @@ def _choose_sheet(book: Any, sheet: str | None, merges: bool, notes: list[str], 
     return page
 
 
-def _check_unpacked(path: Path) -> None:
+def _check_unpacked(raw: bytes) -> None:
     """The library holds a sheet as a full rectangle, so one far cell could take gigabytes."""
-    with zipfile.ZipFile(path) as archive:
-        check_size(sum(part.file_size for part in archive.infolist()), "bytes")
+    with zipfile.ZipFile(io.BytesIO(raw)) as archive:
+        check_archive(archive)
         for part in archive.infolist():
             if not re.fullmatch(r"xl/worksheets/[^/]+\.xml", part.filename):
                 continue

@@ -21,6 +21,8 @@ def write_csv(frame: pd.DataFrame, path: Path) -> None:
 
 
 def _inert(column: pd.Series) -> Any:
+    if types.infer_dtype(column) != "string":  # lists, bytes, decimals and the like
+        column = pd.Series(column.tolist(), column.index, object).map(str, na_action="ignore")
     text = column.astype("string[pyarrow]")
     risky = ~text.str.fullmatch(r"[-+]?\d*\.?\d*", na=True)
     risky[risky] = text[risky].str.match(_FORMULA)

@@ -1,12 +1,19 @@
+import datetime
 import json
+import os
 import pickle
 import zipfile
+from decimal import Decimal
+from fractions import Fraction
 from pathlib import Path
+from uuid import UUID
 
 import numpy as np
 import pandas as pd
 import pytest
 from houses import NEW, PRICE, X
+from hypothesis import given, settings
+from hypothesis import strategies as st
 
 from knn_study import load_model, recommend
 from knn_study.model import (
@@ -92,8 +99,8 @@ def test_loading_fits_nothing_so_no_later_constant_changes_a_saved_model(tmp_pat
     assert not fitted.fit(table, PRICE).predict_details(new).equals(before)
 
 
-def rewritten(path, **changes):
-    with zipfile.ZipFile(SAVED / "sold_v1.knn") as old, zipfile.ZipFile(path, "w") as new:
+def rewritten(path, original=SAVED / "sold_v1.knn", /, **changes):
+    with zipfile.ZipFile(original) as old, zipfile.ZipFile(path, "w") as new:
         for name in old.namelist():
             content = old.read(name)
             new.writestr(
@@ -124,7 +131,7 @@ def test_a_damaged_or_oversized_file_gets_one_line(tmp_path, monkeypatch):
         with pytest.raises(ValueError, match="is damaged, or is not a model"):
             load_model(tmp_path / "model")
     monkeypatch.setitem(limits.MOST, "bytes", 1000)
-    with pytest.raises(ValueError, match="the limit is 1,000"):
+    with pytest.raises(ValueError, match="more than the limit of 1,000 bytes"):
         load_model(SAVED / "sold_v1.knn")
 
 
@@ -137,3 +144,102 @@ def test_a_failed_save_leaves_the_earlier_file(for_class, tmp_path, monkeypatch)
     with pytest.raises(OSError, match="No space left"):
         for_class.save(tmp_path / "model")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.skipif(os.name == "nt", reason="needs POSIX permissions")
+def test_a_replaced_model_keeps_its_permissions(for_class, tmp_path):
+    (tmp_path / "model").touch(0o600)
+    for_class.save(tmp_path / "model")
+    assert (tmp_path / "model").stat().st_mode & 0o777 == 0o600
+
+
+DAYS = pd.date_range("2020-03-27", periods=24)
+NAMES = [  # each has 24 different values, which can serve as labels, as an index or as names
+    pd.RangeIndex(24),
+    np.arange(24, dtype=np.uint64) + np.uint64(2**63),
+    np.arange(24).astype(str),
+    np.arange(24).astype(bytes),
+    np.arange(24).astype(np.dtypes.StringDType()),
+    pd.array([f"$é{number}" for number in range(24)], "string"),
+    pd.cut(np.arange(24), 24),
+    pd.interval_range(DAYS[0], periods=24),
+    DAYS,
+    DAYS.date,
+    DAYS.tz_localize("dateutil/Europe/Paris"),
+    DAYS.tz_localize(datetime.timezone(datetime.timedelta(hours=5.5))),
+    DAYS.to_period("D"),
+    DAYS - DAYS[0],
+    [datetime.time(hour) for hour in range(24)],
+    [Decimal(number) for number in range(24)],
+    [UUID(int=number) for number in range(24)],
+    pd.MultiIndex.from_product([DAYS[:12], ["a", "b"]]),
+]
+
+
+@settings(max_examples=60)
+@given(
+    *[st.sampled_from(range(len(NAMES)))] * 3,
+    st.booleans(),
+    st.sampled_from(["classical", "weighted", "local_linear"]),
+    st.sampled_from(["euclidean", "manhattan", "cosine"]),
+    st.booleans(),
+)
+def test_whatever_is_saved_loads_with_the_same_details(
+    tmp_path, labels, index, names, numeric, algorithm, distance, learns_weights
+):
+    table = X[:24].assign(seen=DAYS.tz_localize("dateutil/Europe/Paris"))
+    table = table.set_axis(pd.Index(list(NAMES[index]), tupleize_cols=False))
+    table = table.set_axis(pd.Index(list(NAMES[names][:4]), tupleize_cols=False), axis=1)
+    y = PRICE[:24] if numeric else np.asarray(NAMES[labels])[np.arange(24) % 3]
+    kind = model.TableRegressor if numeric else model.TableClassifier
+    fitted = kind(5, "normalize", algorithm, distance, learns_weights).fit(table, y)
+    fitted.save(tmp_path / "model")
+    loaded = load_model(tmp_path / "model")
+    assert loaded.predict_details(table).to_dict() == fitted.predict_details(table).to_dict()
+    assert loaded.predict(table).dtype.kind == fitted.predict(table).dtype.kind
+
+
+def test_labels_that_would_not_come_back_are_refused_and_nothing_is_lost(tmp_path):
+    (tmp_path / "model").write_text("earlier")
+    fitted = model.TableClassifier().fit(X[:24], [Fraction(row % 2) for row in range(24)])
+    with pytest.raises(ValueError, match=r"cannot save the model.*Fraction"):
+        fitted.save(tmp_path / "model")
+    assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
+
+
+@pytest.mark.parametrize("version", [1, 2])
+@pytest.mark.parametrize(
+    "spoil",
+    [
+        lambda about: about["columns"][1]["levels"].pop(),
+        lambda about: about.update(classes=None),
+        lambda about: about.update(classes=None, promised=None),
+        lambda about: about["classes"].update(type="|O", values=[None, None]),
+        lambda about: about["classes"].update(values=["no", "no"]),
+        lambda about: about["classes"].update(type="|V999999999"),
+        lambda about: about["calibration"].update(slope=float("nan")),
+    ],
+)
+def test_a_file_whose_parts_do_not_fit_is_refused(tmp_path, version, spoil):
+    sound = SAVED / "sold_v1.knn"
+    if version == 2:
+        load_model(sound).save(sound := tmp_path / "sound")
+    with zipfile.ZipFile(sound) as archive:
+        about = json.loads(archive.read("model.json"))
+    spoil(about)
+    with pytest.raises(ValueError, match="is damaged"):
+        load_model(rewritten(tmp_path / "model", sound, **about))
+
+
+def test_a_version_1_file_with_a_zone_that_it_could_not_name_loads(tmp_path):
+    with zipfile.ZipFile(SAVED / "sold_v1.knn") as archive:
+        count = len(json.loads(archive.read("model.json"))["row_names"]["values"])
+    zone = "tzfile('/usr/share/zoneinfo/Europe/Paris')"
+    names = {"type": "<M8[s]", "values": list(range(count)), "zone": zone}
+    loaded = load_model(rewritten(tmp_path / "model", row_names=names))
+    assert str(loaded.predict_details(X[:1])["neighbours"].item()[0].tz) == "Europe/Paris"
+
+
+def test_a_version_1_file_takes_far_nines_for_codes_only_where_its_table_had_gaps():
+    values = load_model(SAVED / "sold_v1.knn").values(X[1:2].assign(area=-9999, age=-9999))
+    assert np.isnan(values[0]).tolist() == [False, False, True]

@@ -1,3 +1,4 @@
+import ast
 import os
 import re
 import shutil
@@ -13,7 +14,8 @@ import pandas as pd
 import pytest
 from tqdm import tqdm
 
-from knn_study import cli, load_dataset
+from knn_study import cli, load_dataset, load_model
+from knn_study.model.model import TableClassifier
 from knn_study.publish import report
 
 ROOT = Path(__file__).parents[2]
@@ -50,7 +52,7 @@ def finished(tmp_path_factory):
         "--predict",
         "new.csv",
         "--save",
-        "flowers.knn",
+        "report/flowers.knn",
         folder=folder,
         env=environment,
     )
@@ -72,7 +74,7 @@ def test_a_saved_model_answers_from_the_wheel_with_no_notebook(finished):
     folder, done = finished
     assert "Predicted 3 of 3 new rows" in done.stdout and "random forest" in done.stdout
     environment = os.environ | {"PYTHONPATH": str(folder / "site"), "PYTHONVERBOSE": "1"}
-    arguments = "--model", "flowers.knn", "--predict", "new.csv", "--out", "later"
+    arguments = "--model", "report/flowers.knn", "--predict", "new.csv", "--out", "later"
     later = knn_report(*arguments, folder=folder, env=environment)
     assert later.returncode == 0 and "import 'pandas'" in later.stderr
     assert (
@@ -85,7 +87,7 @@ def test_a_saved_model_answers_from_the_wheel_with_no_notebook(finished):
 
 def test_files_get_the_folders_usual_permissions(finished):
     (finished[0] / "usual").write_text("")
-    written = [finished[0] / "flowers.knn", *finished[0].glob("report/*.*")]
+    written = finished[0].glob("report/[!.]*.*")
     assert {file.stat().st_mode for file in written} == {(finished[0] / "usual").stat().st_mode}
 
 
@@ -230,3 +232,40 @@ def test_a_widgets_random_id_is_not_kept(tmp_path):
     cell = nbformat.v4.new_code_cell("import ipywidgets; ipywidgets.IntSlider(3)")
     (output,) = report.execute(nbformat.v4.new_notebook(cells=[cell]), tmp_path).cells[0].outputs
     assert output.data == {"text/plain": "IntSlider(value=3)"}
+
+
+@pytest.fixture
+def run_saving(tmp_path, monkeypatch):
+    """Run the command with a notebook that only saves, and then does as it is told."""
+
+    def run(destination, afterwards=lambda: None):
+        def execute(notebook, *arguments):
+            settings = next(cell for cell in notebook.cells if "SAVE = " in cell.source)
+            model = ast.literal_eval(re.search(r"SAVE = ('.*')", settings.source)[1])
+            TableClassifier().fit(*load_dataset("iris")).save(model)
+            afterwards()
+
+        monkeypatch.setattr(report, "execute", execute)
+        files = {"TABLE": ROOT / "data/iris.csv", "SAVE": tmp_path / destination}
+        report.make_report(["your_data"], tmp_path / "report", files)
+
+    return run
+
+
+def test_a_run_that_is_stopped_after_its_last_cell_leaves_the_earlier_model(run_saving, tmp_path):
+    def stop():
+        raise KeyboardInterrupt
+
+    earlier = shutil.copy(ROOT / "tests/model/saved/sold_v1.knn", tmp_path / "model.knn")
+    before = earlier.read_bytes()
+    with pytest.raises(KeyboardInterrupt):
+        run_saving("model.knn", stop)
+    assert [file.read_bytes() for file in tmp_path.rglob("*.*")] == [before]
+    run_saving("model.knn")
+    assert len(load_model(earlier).classes_) == 3
+
+
+@pytest.mark.parametrize("name", ["report", "report/your_data.html", "report/figures"])
+def test_a_model_cannot_take_a_name_of_the_reports(run_saving, name):
+    with pytest.raises(ValueError, match="choose another --save"):
+        run_saving(name)

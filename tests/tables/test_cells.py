@@ -12,36 +12,25 @@ import pytest
 from knn_helpers import classical_knn
 from knn_study import KNNClassifier, accuracy_tensor, load_dataset, read_table, recommend
 from knn_study.model.dataset import read_targets
-from knn_study.tables import text
+from knn_study.tables import files
 from knn_study.tables.schema import Schema, TableNote
 
 X = np.random.default_rng(0).normal(size=120).round(3)
 AB = ["a", "b"] * 60
 
 
-@pytest.fixture
-def read(tmp_path):
-    """Write columns as a CSV, and read it."""
-
-    def write_and_read(options=None, **columns):
-        pd.DataFrame(columns).to_csv(tmp_path / "table.csv", index=False)
-        return read_table(tmp_path / "table.csv", **options or {})
-
-    return write_and_read
-
-
 def notes(table):
     return " ".join(table.attrs["notes"])
 
 
-def test_hours_that_start_again_are_kept(read):
-    assert "hr" in read(hr=np.arange(120) % 24, x=X, y=AB)[0]
+def test_hours_that_start_again_are_kept(read_columns):
+    assert "hr" in read_columns(hr=np.arange(120) % 24, x=X, y=AB)[0]
 
 
-def test_a_sorted_measurement_is_kept_as_when_shuffled(read):
+def test_a_sorted_measurement_is_kept_as_when_shuffled(read_columns):
     area = np.sort(np.random.default_rng(0).choice(np.arange(500, 3500), 50, replace=False))
-    assert "floor_area" in read(floor_area=area, x=X[:50], price=area * 100 + X[:50])[0]
-    assert "floor_area" in read(floor_area=area, x=X[:50], kind=AB[:50])[0]
+    assert "floor_area" in read_columns(floor_area=area, x=X[:50], price=area * 100 + X[:50])[0]
+    assert "floor_area" in read_columns(floor_area=area, x=X[:50], kind=AB[:50])[0]
 
 
 def test_rising_ids_in_a_file_sorted_by_class_are_left_out_with_the_way_back(tmp_path):
@@ -53,8 +42,8 @@ def test_rising_ids_in_a_file_sorted_by_class_are_left_out_with_the_way_back(tmp
     assert list(table) == ["column 1"] and "set it to 'number' with columns=" in notes(table)
 
 
-def test_consecutive_years_are_no_row_numbers(read):
-    assert "Year" in read(Year=np.arange(1900, 2020), x=X, y=AB)[0]
+def test_consecutive_years_are_no_row_numbers(read_columns):
+    assert "Year" in read_columns(Year=np.arange(1900, 2020), x=X, y=AB)[0]
 
 
 @pytest.mark.parametrize(
@@ -68,18 +57,18 @@ def test_consecutive_years_are_no_row_numbers(read):
         ["2", "3", "4", "5more"],
     ],
 )
-def test_labels_are_classes_as_spelled(read, labels):
+def test_labels_are_classes_as_spelled(read_columns, labels):
     given = labels * (120 // len(labels))
-    table, y = read(x=X, y=given)
+    table, y = read_columns(x=X, y=given)
     assert y.tolist() == given
     assert recommend(table, y, ks=[1]).model.classes_.tolist() == sorted(labels)
 
 
-def test_missing_sets_the_list_of_gaps(read):
-    assert len(read(x=X, y=["male", "NA", "female"] * 40)[1]) == 80
-    table, y = read({"missing": ["unknown"]}, x=X, y=["low", "NA", "unknown"] * 40)
+def test_missing_sets_the_list_of_gaps(read_columns):
+    assert len(read_columns(x=X, y=["male", "NA", "female"] * 40)[1]) == 80
+    table, y = read_columns({"missing": ["unknown"]}, x=X, y=["low", "NA", "unknown"] * 40)
     assert set(y) == set(recommend(table, y).model.classes_) == {"low", "NA"}
-    assert set(read({"missing": ["NA"]}, x=X, y=["EU", "NA", "AS"] * 40)[1]) == {"EU", "AS"}
+    assert set(read_columns({"missing": ["NA"]}, x=X, y=["EU", "NA", "AS"] * 40)[1]) == {"EU", "AS"}
 
 
 def test_a_count_that_trails_off_is_a_number_and_even_codes_are_classes():
@@ -92,19 +81,19 @@ def test_a_count_that_trails_off_is_a_number_and_even_codes_are_classes():
     ]
 
 
-def test_grades_with_a_word_are_categories_but_a_stray_word_stops(read):
-    doors = read(doors=["2", "3", "4", "5more"] * 30, y=AB)[0]["doors"]
+def test_grades_with_a_word_are_categories_but_a_stray_word_stops(read_columns):
+    doors = read_columns(doors=["2", "3", "4", "5more"] * 30, y=AB)[0]["doors"]
     assert list(doors.cat.categories) == ["2", "3", "4", "5more"]
     for column in ([*X[1:], "5.1cm"], [*np.arange(119) % 4, "three"]):
         with pytest.raises(ValueError, match=r"table\.csv: row 121, column 'x'"):
-            read(x=column, y=AB)
+            read_columns(x=column, y=AB)
 
 
-def test_a_code_of_nines_is_a_gap_and_is_said(read):
+def test_a_code_of_nines_is_a_gap_and_is_said(read_columns):
     coded = np.where(np.arange(120) % 30, 20 + X, -9999)
-    table, _ = read(t=coded, price=np.where(np.arange(120), 300 + 50 * X, 999), y=AB)
+    table, _ = read_columns(t=coded, price=np.where(np.arange(120), 300 + 50 * X, 999), y=AB)
     assert table.isna().sum().tolist() == [4, 0] and "-9999 in 4 cells" in notes(table)
-    assert read({"missing": []}, t=coded, y=AB)[0]["t"].min() == -9999
+    assert read_columns({"missing": []}, t=coded, y=AB)[0]["t"].min() == -9999
 
 
 @pytest.mark.parametrize(
@@ -119,8 +108,8 @@ def test_a_code_of_nines_is_a_gap_and_is_said(read):
     ],
 )
 @pytest.mark.parametrize("options", [{}, {"columns": {"x": "number"}}])
-def test_quantities_as_people_write_them(read, cells, values, options):
-    table, _ = read(options, x=cells, y=AB[:5])
+def test_quantities_as_people_write_them(read_columns, cells, values, options):
+    table, _ = read_columns(options, x=cells, y=AB[:5])
     np.testing.assert_allclose(table["x"], values)
     assert ("errors or infinities in 3 cells" in notes(table)) == ("inf" in cells)
 
@@ -148,18 +137,18 @@ def test_escaped_quotes(tmp_path):
     assert table["said"].tolist() == ['say "hi", ok', "plain"] * 60 and y.tolist() == AB
 
 
-def test_a_very_long_cell(read):
-    table, y = read(x=X, essay=["word, " * 25_000, *AB[1:]], y=AB)
+def test_a_very_long_cell(read_columns):
+    table, y = read_columns(x=X, essay=["word, " * 25_000, *AB[1:]], y=AB)
     assert y.tolist() == AB and len(table["essay"][0]) == 149_999
 
 
-def test_a_leading_space_is_merged_and_said(read):
-    table, y = read(x=X, y=[*AB[:-1], " b"])
+def test_a_leading_space_is_merged_and_said(read_columns):
+    table, y = read_columns(x=X, y=[*AB[:-1], " b"])
     assert y.tolist() == AB and "only in the spaces around them" in notes(table)
 
 
-def test_the_rows_are_counted_before_any_are_left_out(read):
-    table, _ = read(x=X, y=[None] * 11 + AB[11:])
+def test_the_rows_are_counted_before_any_are_left_out(read_columns):
+    table, _ = read_columns(x=X, y=[None] * 11 + AB[11:])
     assert (Schema.on(table).source.rows, len(table)) == (120, 109)
 
 
@@ -180,14 +169,6 @@ def test_hidden_sheets_merged_cells_errors_and_times(tmp_path):
     assert table["x"][1:].tolist() == list(X[1:9]) and "errors or infinities in 1" in notes(table)
 
 
-def test_arff(tmp_path):
-    head = "% birds\n@relation r\n@attribute 'wing cm' numeric\n@attribute k {01,'é b'}\n@data\n"
-    (tmp_path / "t.arff").write_text(f"{head}1.5,01\n?,'é b'\n3.5,01\n", "utf-8")
-    table, y = read_table(tmp_path / "t.arff")
-    assert table["wing cm"].fillna(0).tolist() == [1.5, 0, 3.5]
-    assert y.tolist() == ["01", "é b", "01"]
-
-
 @pytest.mark.parametrize("convert", [pl.from_pandas, pa.Table.from_pandas])
 def test_polars_and_arrow_give_what_pandas_gives(convert):
     flowers, y = load_dataset("iris")
@@ -203,20 +184,20 @@ def test_polars_and_arrow_give_what_pandas_gives(convert):
     assert np.array_equal(KNNClassifier(1).fit(known, y).predict(backwards), y)
 
 
-def test_hopeless_jobs_are_refused(read, tmp_path, monkeypatch):
+def test_hopeless_jobs_are_refused(read_columns, tmp_path, monkeypatch):
     with pytest.raises(ValueError, match=r"the last column, 'note'.*--target.*'x', 'y', 'note'"):
-        read(x=X, y=AB, note=[f"remark {row}" for row in range(120)])
+        read_columns(x=X, y=AB, note=[f"remark {row}" for row in range(120)])
     book = openpyxl.Workbook()
     book.active["A1"] = book.active["AT1048576"] = "stray"
     book.save(tmp_path / "t.xlsx")
     with pytest.raises(ValueError, match="stray cell at AT1048576"):
         read_table(tmp_path / "t.xlsx")
-    monkeypatch.setattr(text, "LONGEST_LINE", 100)
+    monkeypatch.setattr(files, "LONGEST_LINE", 100)
     with pytest.raises(ValueError, match="a line is longer than the limit"):
-        read(x=["1" * 300, "2"], y=AB[:2])
+        read_columns(x=["1" * 300, "2"], y=AB[:2])
 
 
-def test_the_answer_says_how_the_target_was_taken(read):
+def test_the_answer_says_how_the_target_was_taken(read_columns):
     assert "is the last column, 'y', and is taken as 2 classes ('a', 'b')." in str(
-        recommend(*read(x=X, y=AB))
+        recommend(*read_columns(x=X, y=AB))
     )

@@ -3,7 +3,6 @@
 import csv
 import warnings
 
-import arff
 import numpy as np
 import pandas as pd
 import pytest
@@ -100,11 +99,11 @@ def test_what_only_python_takes_for_a_number_is_refused(read):
         read(rate=["0.1", "0_1", "0.1", "0.1"])
 
 
-def test_dates_booleans_and_codes_follow_the_table(read):
+def test_dates_booleans_and_gaps_follow_the_table(read):
     rows = read(seen="03/01/2024", paid=[1, 0, "yes", "false"], mass=[4, 5, -9999, "-"])
     assert set(rows["seen"].dt.month) == {1}
     assert rows["paid"].tolist() == ["TRUE", "FALSE", "TRUE", "FALSE"]
-    assert rows["mass"].isna().tolist() == [False, False, True, True]
+    assert rows["mass"].isna().tolist() == [False, False, False, True]
 
 
 @pytest.mark.parametrize("last", ["Average,4.5,red", "Sum,4.5,red", "Ed Ng,,"])
@@ -139,6 +138,13 @@ def test_the_new_rows_are_never_overwritten(like, tmp_path, monkeypatch):
     assert again["predicted y (given)"].equals(again["predicted y"])
 
 
+def write_arff(table, path):
+    kinds = {name: "REAL" if table[name].dtype == float else "STRING" for name in table}
+    head = "".join(f"@attribute {name} {kind}\n" for name, kind in kinds.items())
+    rows = table.to_csv(header=False, index=False, quotechar="'", na_rep="?")
+    path.write_text(f"@relation r\n{head}@data\n{rows}", "utf-8")
+
+
 WRITERS = {
     "commas.csv": lambda t, p: t.to_csv(p, index=False),
     "european.csv": lambda t, p: t.to_csv(p, index=False, sep=";", decimal=",", encoding="cp1252"),
@@ -150,16 +156,10 @@ WRITERS = {
     ),
     "book.xlsx": lambda t, p: t.to_excel(p, index=False),
     "table.parquet": lambda t, p: t.to_parquet(p),
-    "table.arff": lambda t, p: p.write_text(
-        arff.dumps(
-            {
-                "relation": "r",
-                "attributes": [(n, "REAL" if t[n].dtype == float else "STRING") for n in t],
-                "data": t.astype(object).where(t.notna(), None).to_numpy().tolist(),
-            }
-        ),
-        "utf-8",
-    ),
+    "table.arff": write_arff,
+    "table.dta": lambda t, p: t.to_stata(p, write_index=False, version=118),
+    "table.csv.gz": lambda t, p: t.to_csv(p, index=False),
+    "table.zip": lambda t, p: t.to_csv(p, index=False),
 }
 
 
