@@ -84,22 +84,13 @@ def write(fitted: Fitted, path: str | Path) -> None:
                 for name, array in arrays.items():
                     with archive.open(f"{name}.npy", "w", force_zip64=True) as file:
                         np.save(file, array, allow_pickle=False)
-            _check_same(read(stage / path.name).data, data)
+            read(stage / path.name)
             keep_permissions(path, stage / path.name)
             (stage / path.name).replace(path)
     except OSError as error:
         raise OSError(f"cannot write {path}: {error.strerror}") from None
     except (TypeError, ValueError) as error:
         raise ValueError(f"cannot save the model, which would not load again: {error}") from None
-
-
-def _check_same(loaded: Dataset, data: Dataset) -> None:
-    every_class = np.arange(0 if data.classes is None else len(data.classes))
-    for ours, theirs in zip(
-        [*data.names, *data.labels(every_class)], [*loaded.names, *loaded.labels(every_class)]
-    ):
-        if ours != theirs:
-            raise ValueError(f"{ours!r} would come back as {theirs!r}; turn it into text")
 
 
 def check_destination(path: Path) -> None:

@@ -46,12 +46,13 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
     ]
     planes = _widest(np.hstack([stretched[:, weights[~is_category] > 0], *spread]))
 
+    if about["source"]["missing"] is None:
+        about["columns"] = [_with_codes(*pair) for pair in zip(about["columns"], values.T)]
     promised, numeric = about["promised"], about["classes"] is None
     if about["classes"] and about["classes"]["type"].startswith(("|T", "StringDType")):
         about["classes"]["type"] = "T"
     migrated = about | {
         "table": [(column["name"], column["kind"]) for column in about["columns"]] or None,
-        "columns": [_with_codes(*pair) for pair in zip(about["columns"], values.T)],
         "row_names": _with_known_zone(about["row_names"]),
         "seed": 0,
         "encoders": encoders,

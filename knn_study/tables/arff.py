@@ -41,7 +41,7 @@ def read_arff(text: str, notes: list[str]) -> pd.DataFrame:
     for number, line in lines:
         if line.lower().startswith("@data"):
             break
-        if not line.lower().startswith("@relation"):
+        if line.lower().startswith("@attribute"):
             attributes.append(_attribute(line, number))
             check_size(len(attributes), "columns")
     check_size(len(attributes) * text.count("\n"), "cells")

@@ -138,7 +138,8 @@ def _with_centuries(text: pd.Series, like: Column | None) -> tuple[pd.Series, tu
         return f"{date[1]}{last - (last - int(date[2])) % 100}"
 
     years = last - (last - short) % 100
-    note = f"has years of two digits, which are read as {years.min()} to {years.max()}"
+    span = " to ".join(map(str, sorted({years.min(), years.max()})))
+    note = f"has years of two digits, which are read as {span}"
     return text.str.replace(_SHORT_YEAR, with_century, regex=True), (note,)
 
 

@@ -12,7 +12,7 @@ from knn_study.tables import cells
 from knn_study.tables.columns import listed
 from knn_study.tables.distinct import Distinct, is_declared
 from knn_study.tables.quantities import Quantities, plain_numbers, read_numbers, with_own_type
-from knn_study.tables.reading import Reading, guess_kind, numbers, read_names
+from knn_study.tables.reading import Reading, guess_kind, holds_collections, numbers, read_names
 from knn_study.tables.schema import Note, Schema, Source
 
 MOST_GRADES = 20  # distinct whole numbers that are still taken for classes
@@ -25,15 +25,15 @@ def read_labels(column: pd.Series, source: Source, notes: list[Note]) -> pd.Seri
     kind = source.target_kind
     if kind not in (None, "number", "category"):
         raise ValueError(f"the target {column.name!r} can be 'number' or 'category', not {kind!r}")
+    if holds_collections(column):
+        raise ValueError(f"the target {column.name!r} holds lists or records; name another")
     own = column if kind == "category" else with_own_type(column)
     if column.dtype.kind == "m" and kind is None:
         notes.append(Note(f"The target {column.name!r} is read in seconds."))
     if kind == "number":
         return _finished(column, _numbers(own, source), notes)
     if kind is None and (plain := _surely_numbers(own, source)) is not None:
-        return _finished(
-            column, numbers(own, Quantities(plain), source.missing, finds_codes=False), notes
-        )
+        return _finished(column, numbers(own, plain, source.missing, finds_codes=False), notes)
     distinct = Distinct.of(column, source.missing)
     if kind is None and not is_declared(own):
         real = distinct.quantities(source.missing)
@@ -51,7 +51,7 @@ def could_be_classes(first_cells: Collection[str]) -> bool:
     return len(numerals) <= MOST_SECTIONS or all(map(str.isdigit, numerals))
 
 
-def _surely_numbers(column: pd.Series, source: Source) -> ndarray | None:
+def _surely_numbers(column: pd.Series, source: Source) -> Quantities | None:
     """Typed numbers, or so many numerals that only leading zeros would make them codes."""
     if not types.is_any_real_numeric_dtype(column):
         if types.infer_dtype(column) != "string" or column.iloc[:2000].nunique() <= MOST_SECTIONS:

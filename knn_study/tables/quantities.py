@@ -41,38 +41,47 @@ def with_own_type(column: pd.Series) -> pd.Series:
     return column.dt.total_seconds() if column.dtype.kind == "m" else column
 
 
-def plain_numbers(column: pd.Series, decimal: str | None, missing: Missing) -> ndarray | None:
+def plain_numbers(column: pd.Series, decimal: str | None, missing: Missing) -> Quantities | None:
     """The numbers, if no cell needs a closer look."""
     if types.is_any_real_numeric_dtype(column):
-        return column.to_numpy(float, na_value=np.nan)
+        return Quantities(column.to_numpy(float, na_value=np.nan))
     if types.infer_dtype(column) != "string":
         return None
-    words = pa.array([*gaps.WORDS, *gaps.NUMBER_WORDS] if missing is None else ["", *missing])
-    text = pa.array(column, from_pandas=True)
+    errors = pa.array(gaps.ERRORS if missing is None else [], pa.string())
+    words = [*gaps.WORDS, *gaps.NUMBER_WORDS, *gaps.ERRORS] if missing is None else ["", *missing]
+    whole = pa.array(column, from_pandas=True)
     try:
-        for part in (text[:20], text):  # a column of names fails at once
+        for part in (whole[:20], whole):  # a column of names fails at once
+            text = compute.utf8_trim_whitespace(part)
+            numerals = compute.if_else(compute.is_in(text, pa.array(words)), None, text)
             if decimal == ",":  # a point is then a thousands mark, which needs a closer look
-                part = compute.replace_substring(
-                    compute.replace_substring(part, ".", "_"), ",", "."
-                )
-            numbers = compute.if_else(compute.is_in(part, words), None, part).cast(pa.float64())
+                numerals = compute.replace_substring(numerals, ".", "_")
+                numerals = compute.replace_substring(numerals, ",", ".")
+            numbers = numerals.cast(pa.float64())
     except pa.ArrowInvalid:
         return None
-    return np.array(numbers, float)
+    broken = compute.sum(compute.is_in(text, errors)).as_py() or 0
+    return Quantities(np.array(numbers, float), errors=broken)
 
 
 def read_numbers(
-    column: pd.Series, decimal: str | None, missing: Missing, one_unit: bool = True
+    column: pd.Series,
+    decimal: str | None,
+    missing: Missing,
+    one_unit: bool = True,
+    real: Distinct | None = None,
 ) -> Quantities:
-    """`column` has its own type. With `one_unit`, every cell must have the commonest unit."""
-    if (plain := plain_numbers(column, decimal, missing)) is not None:
-        return Quantities(plain)
+    """`column` has its own type, and `real` holds its distinct cells, if those are at hand.
+
+    With `one_unit`, every cell must have the commonest unit.
+    """
+    if real is None and (plain := plain_numbers(column, decimal, missing)) is not None:
+        return plain
     is_typed = np.zeros(len(column), bool)
     if not types.is_string_dtype(column):
         is_typed[:] = [_is_number(cell) for cell in column]
-    real = Distinct.of(column.mask(is_typed) if is_typed.any() else column, missing).quantities(
-        missing
-    )
+    if real is None or is_typed.any():
+        real = Distinct.of(column.mask(is_typed), missing).quantities(missing)
     is_bound = real.text.str.match(cells.BOUND).to_numpy(bool)
     text = real.text.str.replace(f"^{cells.BOUND}", "", regex=True)
     numbers, units = cells.to_quantities(text, decimal, real.counts if one_unit else None)

@@ -41,7 +41,7 @@ def read_column(
     name = column.name
     if kind == "ignore":
         return Reading.left_out(name, ", as asked")
-    if _holds_collections(column):
+    if holds_collections(column):
         return Reading.left_out(name, ": it holds lists or records")
     if kind == "category" or (kind is None and is_declared(column)):
         return read_names(Distinct.of(column, missing), merge=False)
@@ -52,13 +52,13 @@ def read_column(
     if kind == "number":
         return numbers(column, read_numbers(column, decimal, missing), missing)
     if kind is None and (plain := plain_numbers(column, decimal, missing)) is not None:
-        return numbers(column, Quantities(plain), missing)
+        return numbers(column, plain, missing)
 
     distinct = Distinct.of(column, missing)
     real = distinct.quantities(missing)
     kind, why = (kind, "") if kind else guess_kind(real, decimal)
     if kind == "number":
-        return numbers(column, read_numbers(column, decimal, missing), missing)
+        return numbers(column, read_numbers(column, decimal, missing, real=real), missing)
     if kind == "category":
         names = read_names(distinct, merge=not is_declared(column))
         return names._replace(notes=(*names.notes, why) if why else names.notes)
@@ -71,7 +71,7 @@ def read_column(
     return _dates(column, found._replace(values=real.spread(found.values)), real.errors)
 
 
-def _holds_collections(column: pd.Series) -> bool:
+def holds_collections(column: pd.Series) -> bool:
     if column.dtype.kind != "O" or types.is_string_dtype(column):
         return False
     first = column.dropna().iloc[:100].tolist()

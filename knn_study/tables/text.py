@@ -89,8 +89,11 @@ class TextFile:
         if self.dialect["escapechar"]:
             data = _with_plain_backslashes(data, self.dialect)
         self.is_quoted = self.dialect["quotechar"].encode() in data
-        # The parsers let an unclosed quote swallow the rest. It would swallow this blank line too.
-        self.data = data + b"\r\n\r\n" if self.is_quoted else data
+        if self.is_quoted:
+            # The parsers let an unclosed quote swallow the rest, so a blank line is put last. If it
+            # does not come out as a row of its own, it has been swallowed.
+            data += b"\r\n" if data.endswith((b"\n", b"\r")) else b"\r\n\r\n"
+        self.data = data
         self.sample: list[Row] = []
         for row in islice(self._rows(), SAMPLE_ROWS):
             check_size(extent(row), "columns")
@@ -146,6 +149,7 @@ class TextFile:
         if parsed is None:
             regular = _regular(self._rows(), layout.first, width, most)
             parsed = _parsed(regular, most, types, newlines_in_values=self.is_quoted)
+        parsed = parsed[:-1] if self.is_quoted else parsed
         columns = map_all(_as_pandas, parsed.columns, cores())
         table = pd.DataFrame(dict(enumerate(columns)), copy=False)
         table.index += layout.first + 1
@@ -186,7 +190,7 @@ def _parsed(data: Any, width: int, types: Any, **dialect: Any) -> pa.Table:
 def _as_pandas(column: pa.ChunkedArray) -> Any:
     if not (pa.types.is_string(column.type) or pa.types.is_large_string(column.type)):
         return column.cast(pa.float64(), safe=False).to_numpy()
-    if compute.min(compute.binary_length(column)).as_py() <= 1:
+    if compute.min(compute.binary_length(column)).as_py() in (0, 1):
         is_empty = compute.or_(compute.equal(column, ""), compute.equal(column, " "))
         column = compute.if_else(is_empty, None, column)
     return column.to_pandas()

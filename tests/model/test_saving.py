@@ -199,11 +199,14 @@ def test_whatever_is_saved_loads_with_the_same_details(
     assert loaded.predict(table).dtype.kind == fitted.predict(table).dtype.kind
 
 
-def test_labels_that_would_not_come_back_are_refused_and_nothing_is_lost(tmp_path):
+def test_what_would_not_load_is_not_saved_and_nothing_is_lost(tmp_path, monkeypatch):
     (tmp_path / "model").write_text("earlier")
     fitted = model.TableClassifier().fit(X[:24], [Fraction(row % 2) for row in range(24)])
     with pytest.raises(ValueError, match=r"cannot save the model.*Fraction"):
         fitted.save(tmp_path / "model")
+    monkeypatch.setitem(limits.MOST, "bytes", 1000)
+    with pytest.raises(ValueError, match=r"cannot save the model.*limit of 1,000 bytes"):
+        fitted.fit(X[:24], np.arange(24) % 2).save(tmp_path / "model")
     assert [file.read_text() for file in tmp_path.iterdir()] == ["earlier"]
 
 
