@@ -222,7 +222,8 @@ def _cell(value: Any) -> str:
 def _values(column: pd.Series) -> str:
     if isinstance(column.dtype, pd.CategoricalDtype):
         names = column.value_counts().index
-        listed = ", ".join(map(_cell, names[:4]))
+        shown = [_cell(name) for name in names[:4]]
+        listed = ("; " if "," in "".join(shown) else ", ").join(shown)
         return listed if len(names) <= 4 else f"{listed} and {len(names) - 4:,} more"
     if not column.count():
         return ""

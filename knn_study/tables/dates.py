@@ -77,7 +77,7 @@ def from_text(text: pd.Series, kind: str, like: Column | None = None) -> Dates:
     ((kind, clocks),) = valid.items()
     zone = like.zone if like else _commonest_zone(minutes_ahead)
     has_zone = minutes_ahead.notna()
-    in_utc = clocks - pd.to_timedelta(minutes_ahead.fillna(0), "min").dt.as_unit("us")
+    in_utc = clocks - minutes_ahead.fillna(0).to_numpy(int).astype("timedelta64[m]")
     if not has_zone.all():
         in_utc = in_utc.where(has_zone, _to_utc(clocks, zone).dt.tz_localize(None))
     return Dates(in_utc.dt.tz_localize("UTC").array, kind, zone, notes)
@@ -140,7 +140,8 @@ def _with_centuries(text: pd.Series, like: Column | None) -> tuple[pd.Series, tu
     years = last - (last - short) % 100
     span = " to ".join(map(str, sorted({years.min(), years.max()})))
     note = f"has years of two digits, which are read as {span}"
-    return text.str.replace(_SHORT_YEAR, with_century, regex=True), (note,)
+    whole = text.astype(object).str.replace(_SHORT_YEAR, with_century, regex=True)
+    return whole.astype(text.dtype), (note,)
 
 
 def _without_zones(text: pd.Series) -> tuple[pd.Series, pd.Series]:
@@ -179,7 +180,12 @@ def _parsed(text: pd.Series, kind: str) -> pd.Series:
         # The slow parser would swap an impossible month with the day.
         rest = dates.isna() & ~text.str.match(r"\d{4}[-/.](?:1[3-9]|[2-9]\d)").astype(bool)
         if rest.any():
-            dates[rest] = pd.to_datetime(text[rest], format="mixed", errors="coerce").dt.as_unit(
-                "us"
-            )
+            dates[rest] = np.array([_one_date(cell) for cell in text[rest]], "datetime64[us]")
     return dates
+
+
+def _one_date(cell: str) -> np.datetime64:
+    try:
+        return pd.Timestamp(cell).to_datetime64().astype("datetime64[us]")
+    except ValueError:
+        return np.datetime64("NaT", "us")

@@ -25,7 +25,7 @@ def has_time_name(name: Any) -> bool:
 
 def is_sorted_by_class(labels: Any) -> bool:
     cells = labels.array if isinstance(labels, pd.Series) else pd.Series(np.asarray(labels)).array
-    runs = 1 + int((cells[1:] != cells[:-1]).sum())
+    runs = 1 + int(np.asarray(cells[1:] != cells[:-1], bool).sum())
     return 1 < runs <= len(cells) / 5 and runs == len(cells.unique())
 
 

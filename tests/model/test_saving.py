@@ -165,7 +165,7 @@ NAMES = [  # each has 24 different values, which can serve as labels, as an inde
     pd.interval_range(DAYS[0], periods=24),
     DAYS,
     DAYS.date,
-    DAYS.tz_localize("dateutil/Europe/Paris"),
+    DAYS.tz_localize("dateutil/Etc/GMT-3"),
     DAYS.tz_localize(datetime.timezone(datetime.timedelta(hours=5.5))),
     DAYS.to_period("D"),
     DAYS - DAYS[0],
@@ -187,7 +187,7 @@ NAMES = [  # each has 24 different values, which can serve as labels, as an inde
 def test_whatever_is_saved_loads_with_the_same_details(
     tmp_path, labels, index, names, numeric, algorithm, distance, learns_weights
 ):
-    table = X[:24].assign(seen=DAYS.tz_localize("dateutil/Europe/Paris"))
+    table = X[:24].assign(seen=DAYS.tz_localize("dateutil/Etc/GMT-3"))
     table = table.set_axis(pd.Index(list(NAMES[index]), tupleize_cols=False))
     table = table.set_axis(pd.Index(list(NAMES[names][:4]), tupleize_cols=False), axis=1)
     y = PRICE[:24] if numeric else np.asarray(NAMES[labels])[np.arange(24) % 3]
