@@ -27,10 +27,11 @@ LONGEST_LIST = 512
 LISTED_CELLS = 2**23  # in one scaler's lists: 64 MB
 LARGE_SPLIT = 5e9  # rows x queries x columns, or about a tenth of a second of searching
 LISTS_SPEED_UP = 10
-THREADED_SECONDS = 0.05  # in NumPy; a shorter run is over before threads would help
+THREADED_SECONDS = 0.01  # in NumPy; a shorter run is over before threads would help
 LONG_SECONDS = 60  # in NumPy, which is a few seconds once compiled
 STACKED_ROWS = 8192  # a larger table may deserve a tree, which stacks lack
 STACKED_CELLS = 2**20
+TINY_STACK = 2**15  # rows x splits x k; below it NumPy's calls cost more than their work
 
 
 class Work(NamedTuple):
@@ -91,9 +92,17 @@ class SplitSearches:
         return NeighbourLists(self.empty.over(whole), unit, self.list_length)
 
     def neighbours(self, train: ndarray, test: ndarray, k: int) -> Iterator[Neighbours]:
-        """For each rescaling of a stack of splits of `table`, given their row numbers."""
+        """For each rescaling of a stack of splits of `table`, given their row numbers.
+
+        Those of a tiny stack come as one longer stack.
+        """
         assert self.table is not None
         raw_points, raw_queries = self.table.take(train, axis=0), self.table.take(test, axis=0)
+        if len(self.table) * len(train) * k < TINY_STACK and not self.list_length:
+            scaled = [rescale(raw_points, raw_queries) for rescale in self.rescales]
+            points, queries, _ = map(np.concatenate, zip(*scaled))
+            yield Neighbours(self.empty.over(points), queries, k)
+            return
         for rescale, lists in zip(self.rescales, self.lists):
             points, queries, units = rescale(raw_points, raw_queries)
             near = Neighbours(self.empty.over(points), queries, k)

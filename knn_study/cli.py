@@ -131,7 +131,7 @@ def _file_options(given: argparse.Namespace) -> dict[str, Any]:
 
 def _parameters(given: argparse.Namespace) -> dict[str, Any]:
     """The settings of your_data.ipynb. The files are read once here, so that mistakes fail fast."""
-    from knn_study.model.saving import check_destination
+    from knn_study.results import check_destination
     from knn_study.tables.columns import find_column
     from knn_study.tables.new_rows import read_new_rows
     from knn_study.tables.reader import read_table

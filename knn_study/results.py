@@ -6,6 +6,7 @@ import json
 import os
 import secrets
 import shutil
+import zipfile
 from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from pathlib import Path
@@ -133,6 +134,21 @@ def protect(inputs: Collection[Path], destinations: Sequence[Path]) -> None:
             raise ValueError(
                 f"{destination} is {what} and would be overwritten; choose another --out"
             )
+
+
+def check_destination(path: Path) -> None:
+    """Before a long run: only an earlier model may be replaced."""
+    if path.exists() and not _is_model(path):
+        raise ValueError(f"{path.name} exists and is no saved model; choose another name")
+    if not next(folder for folder in path.absolute().parents if folder.exists()).is_dir():
+        raise ValueError(f"there can be no folder to save {path.name} in, as a file has its name")
+
+
+def _is_model(path: Path) -> bool:
+    if not zipfile.is_zipfile(path):
+        return False
+    with zipfile.ZipFile(path) as archive:
+        return "model.json" in archive.namelist()
 
 
 def is_among(path: Path, others: Collection[Path]) -> bool:

@@ -136,6 +136,15 @@ class Dataset:
         return cost_in_columns(self.values.shape[1] - categories, categories, self.levels)
 
     @property
+    def effective_rows(self) -> float:
+        """How many independent rows would measure an accuracy as surely. A group counts once."""
+        if not self.measure.balances_classes:
+            return len(np.unique(self.groups))
+        classes = self.targets.max() + 1
+        sizes = np.bincount(np.unique(self.groups * classes + self.targets) % classes)
+        return float(classes**2 / (1 / sizes).sum())
+
+    @property
     def notes(self) -> list[str]:
         notes = [note.text for note in self.schema.notes]
         for column in self.schema.columns:

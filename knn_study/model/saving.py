@@ -93,21 +93,6 @@ def write(fitted: Fitted, path: str | Path) -> None:
         raise ValueError(f"cannot save the model, which would not load again: {error}") from None
 
 
-def check_destination(path: Path) -> None:
-    """Before a long run: only an earlier model may be replaced."""
-    if path.exists() and not _is_model(path):
-        raise ValueError(f"{path.name} exists and is no saved model; choose another name")
-    if not next(folder for folder in path.absolute().parents if folder.exists()).is_dir():
-        raise ValueError(f"there can be no folder to save {path.name} in, as a file has its name")
-
-
-def _is_model(path: Path) -> bool:
-    if not zipfile.is_zipfile(path):
-        return False
-    with zipfile.ZipFile(path) as archive:
-        return "model.json" in archive.namelist()
-
-
 def read(path: str | Path) -> Fitted:
     path = Path(path).expanduser()
     if not path.is_file():

@@ -8,8 +8,8 @@ import xarray as xr
 
 from knn_inputs import as_count
 from knn_study.model.measures import Measure, measure_named
-from knn_study.model.saving import check_destination
 from knn_study.model.time_order import BLOCKS
+from knn_study.results import check_destination
 from knn_study.study.budget import Budget, plan
 from knn_study.study.new_rows_answer import Answer, answer
 from knn_study.study.recommend import KS as EVERY_K

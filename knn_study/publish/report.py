@@ -11,10 +11,18 @@ import nbformat
 from nbformat import NotebookNode
 
 from knn_study.datasets import bundled
-from knn_study.model.saving import check_destination
 from knn_study.publish.kernel import execute
 from knn_study.publish.page import PAGES, to_html
-from knn_study.results import KEPT, LOCK, RECORD, Results, is_among, protect, staging
+from knn_study.results import (
+    KEPT,
+    LOCK,
+    RECORD,
+    Results,
+    check_destination,
+    is_among,
+    protect,
+    staging,
+)
 
 _SETTING = r"^(?P<name>[A-Z_]+) = .*?(?P<comment>  # .*)?$"
 _OWN_NAMES = ("figures", KEPT, LOCK, RECORD)

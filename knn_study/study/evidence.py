@@ -13,7 +13,7 @@ from knn_study.model.held_out import Answers, HeldOut
 from knn_study.model.splits import Split
 from knn_study.study.choice import Choice
 from knn_study.study.grid import Grid
-from knn_study.study.intervals import Estimate, bounded, corrected, effective_rows, next_block
+from knn_study.study.intervals import Estimate, bounded, corrected, next_block
 
 LARGE_TABLE = 2_000_000  # cells; its splits run one at a time, to save memory
 # Later rows do measurably worse if their loss is higher by this share, and by this many errors.
@@ -66,7 +66,7 @@ class Evidence:
             found = next_block(scores, data.measure.is_error)
         else:
             found = corrected(scores, self._overlap)
-        return bounded(found, data.measure, effective_rows(data))
+        return bounded(found, data.measure, data.effective_rows)
 
     def lead(self, first: HeldOut, second: HeldOut) -> Estimate:
         """By how much the first beats the second, on the splits that both have."""

@@ -11,7 +11,6 @@ import numpy as np
 import xarray as xr
 from scipy.special import ndtri, stdtrit
 
-from knn_study.model.dataset import Dataset
 from knn_study.model.measures import MEASURES, Measure
 
 LEVEL = 0.95
@@ -78,15 +77,6 @@ def as_share(found: Estimate, rows: float, level: float = LEVEL) -> Estimate:
     reach = np.sqrt(pull * found.mean * (1 - found.mean) + pull**2 / 4) / (1 + pull)
     low, high = np.clip([min(found.low, centre - reach), max(found.high, centre + reach)], 0, 1)
     return Estimate(found.mean, float(low), float(high))
-
-
-def effective_rows(data: Dataset) -> float:
-    """How many independent rows would measure an accuracy as surely. A group counts once."""
-    if not data.measure.balances_classes:
-        return len(np.unique(data.groups))
-    classes = data.targets.max() + 1
-    sizes = np.bincount(np.unique(data.groups * classes + data.targets) % classes)
-    return float(classes**2 / (1 / sizes).sum())
 
 
 def bounded(

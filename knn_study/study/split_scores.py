@@ -85,14 +85,18 @@ def _score_stack(
     else:
         by_scaler = searches.neighbours(train, test, ks[-1])
 
-    known, truth, measure = data.targets[train], data.targets[test], data.measure
+    measure, done = data.measure, 0
     width = ks[-1] + (0 if data.classes is None else len(data.classes))
-    for scaler, near in enumerate(by_scaler):
+    for near in by_scaler:
+        scalers = 1 if near.queries.ndim == 2 else len(near.queries) // len(stack)
+        known, truth = (np.concatenate([data.targets[rows]] * scalers) for rows in (train, test))
         parts: list[Any] = [
             [list(method.answers(part, known, ks, measure.scores_shares)) for method in methods]
             for part in near.parts(width)
         ]
         answers = np.concatenate(parts, axis=1 + truth.ndim)  # algorithm x k x split x query
         answers = as_shares(answers) if measure.scores_shares else answers
-        scores[:, : len(ks), scaler] = measure.score(truth, answers).T
+        found = measure.score(truth, answers).reshape(len(methods), len(ks), scalers, len(stack))
+        scores[:, : len(ks), done : done + scalers] = found.transpose(3, 1, 2, 0)
+        done += scalers
     return scores

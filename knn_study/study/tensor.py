@@ -14,7 +14,6 @@ from knn_study.model.method import USUAL
 from knn_study.model.scaling import SCALERS
 from knn_study.model.splits import as_proportion, repeated_splits
 from knn_study.study.grid import Grid, as_axis, as_ks
-from knn_study.study.intervals import effective_rows
 from knn_study.study.split_scores import score_splits
 
 PROPORTIONS = (0.1, 0.2, 0.3, 0.4, 0.5, 0.6, 0.7, 0.8, 0.9)
@@ -111,7 +110,7 @@ def accuracy_tensor(
     if data.time is not None:
         attrs["time"] = str(data.time.name)
     if data.measure.is_share:
-        attrs["effective_rows"] = effective_rows(data)
+        attrs["effective_rows"] = data.effective_rows
     return xr.DataArray(
         scores[:, np.searchsorted(grid.ks, ks)],
         coords=_coordinates(tuple((name, tuple(values)) for name, values in axes.items())),

@@ -164,6 +164,16 @@ def test_the_tensor_imports_no_file_reader(python):
     )
 
 
+def test_the_command_checks_its_files_without_loading_scikit_learn(python):
+    program = """
+        import sys
+        from knn_study import cli, datasets
+        cli._parameters(cli._parser().parse_args([str(datasets.bundled("data") / "iris.csv")]))
+        print("sklearn" in sys.modules)
+    """
+    assert python(program) == "False"
+
+
 def test_a_group_of_queries_skips_the_columns_where_all_sit_at_the_centre():
     paired = np.zeros((2 * QUERIES, 5), np.int32)
     paired[0, 1] = paired[QUERIES - 1, 4] = 7

@@ -18,7 +18,6 @@ from knn_study import (
 )
 from knn_study.model.dataset import Dataset
 from knn_study.study.advice import about_rivals
-from knn_study.study.intervals import effective_rows
 
 
 def drifting(rows=1300):
@@ -152,9 +151,9 @@ def test_a_model_that_predicts_one_class_is_not_recommended():
 def test_wilsons_rows_count_classes_and_groups():
     X, y = np.arange(308.0)[:, None], np.arange(308) >= 300
     balanced = Dataset.of(X, y, "balanced_accuracy")
-    assert effective_rows(balanced) == pytest.approx(4 / (1 / 300 + 1 / 8))
+    assert balanced.effective_rows == pytest.approx(4 / (1 / 300 + 1 / 8))
     paired = Dataset.of(X, y, "balanced_accuracy", np.arange(308) // 2)
-    assert effective_rows(paired) == pytest.approx(4 / (1 / 150 + 1 / 4))
+    assert paired.effective_rows == pytest.approx(4 / (1 / 150 + 1 / 4))
 
 
 def test_perfect_splits_do_not_prove_perfection():

@@ -53,10 +53,10 @@ def test_shared_lists_serve_most_queries_and_change_nothing(spy):
     assert sum(arguments[1].size for arguments in searches) < 0.6 * walked
 
 
-def test_small_splits_are_searched_as_one_stack_for_each_scaler(spy):
+def test_small_splits_and_scalers_are_searched_as_one_stack(spy):
     searches = spy(Index, "search")
     accuracy_tensor(*IRIS, [0.7])
-    assert [len(arguments[0].train) for arguments in searches] == [10] * 3
+    assert [len(arguments[0].train) for arguments in searches] == [10 * 3]
 
 
 def test_a_large_tables_splits_are_searched_one_by_one(spy):
