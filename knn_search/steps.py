@@ -33,11 +33,11 @@ class Steps(NamedTuple):
     def is_edited(self) -> bool:
         return original_name(self.body) != "knn"
 
-    @property
-    def is_pairwise(self) -> bool:
+    def is_pairwise(self, near: Neighbours) -> bool:
         """Whether a neighbour's weight is known to follow from its own distance alone."""
         return (
             not self.is_edited
+            and near.index.formula is not None
             and original_name(self.weigh) in PAIRWISE_WEIGHTINGS
             and original_name(beside(self.body, "weigh_neighbours")) == "weigh_neighbours"
         )
@@ -46,7 +46,7 @@ class Steps(NamedTuple):
         """One answer a query, from checked input."""
         if original_name(self.combine) != "vote" or self.is_edited:
             return self._sorted_answer(near, targets, k)
-        if k == len(targets) and self.is_pairwise and near.index.formula is not None:
+        if k == len(targets) and self.is_pairwise(near):
             return self._unsorted_vote(near, targets)
         return self._replace(combine=quick_vote)._sorted_answer(near, targets, k)
 

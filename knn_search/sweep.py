@@ -59,7 +59,7 @@ def sweep(
     near.most = max(near.most, ks[-1])
     steps = _steps_on_codes(algorithm, near, classes)
     is_stack = targets.ndim == 2
-    if steps and (is_stack or len(ks) > 1) and _is_pairwise(steps, near):
+    if steps and (is_stack or len(ks) > 1) and steps.is_pairwise(near):
         yield from _running(steps, near, targets, classes, ks)
     elif is_stack:
         if steps:
@@ -104,10 +104,6 @@ def _steps_on_codes(
 def _leaves_out(near: Neighbours) -> bool:
     """Whether the body's `nearest` is sure to use what is in hand, where that matters."""
     return near.left_out is None or body_of(near.index.nearest) is not near.index.nearest
-
-
-def _is_pairwise(steps: Steps, near: Neighbours) -> bool:
-    return steps.is_pairwise and near.index.formula is not None
 
 
 def _running(

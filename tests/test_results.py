@@ -28,6 +28,17 @@ def install(tmp_path):
     return write
 
 
+def fail_one_move(monkeypatch, failing, error):
+    moves, replace = iter(range(99)), Path.replace
+
+    def move(source, destination):
+        if next(moves) == failing:
+            raise error
+        return replace(source, destination)
+
+    monkeypatch.setattr(Path, "replace", move)
+
+
 def contents(folder):
     files = (
         file for file in folder.rglob("*") if file.is_file() and file.name not in (RECORD, LOCK)
@@ -65,14 +76,7 @@ def test_a_file_that_cannot_be_moved_leaves_the_earlier_run_whole(
     install, tmp_path, monkeypatch, failing
 ):
     install("first")
-    moves, replace = iter(range(99)), Path.replace
-
-    def locked(source, destination):
-        if next(moves) == failing:
-            raise PermissionError
-        return replace(source, destination)
-
-    monkeypatch.setattr(Path, "replace", locked)
+    fail_one_move(monkeypatch, failing, PermissionError)
     with pytest.raises(OSError, match="open in another program"):
         install("second")
     assert contents(tmp_path / "out") == dict.fromkeys(RUN, "first")
@@ -138,14 +142,7 @@ def test_the_model_arrives_with_the_other_files_or_not_at_all(
     install("first")
     (tmp_path / "model").write_text("first")
     (tmp_path / "new").write_text("second")
-    moves, replace = iter(range(99)), Path.replace
-
-    def stopped(source, destination):
-        if next(moves) == failing:
-            raise KeyboardInterrupt
-        return replace(source, destination)
-
-    monkeypatch.setattr(Path, "replace", stopped)
+    fail_one_move(monkeypatch, failing, KeyboardInterrupt)
     with suppress(KeyboardInterrupt):
         install("second", model=(tmp_path / "new", tmp_path / "model"))
     found = {*contents(tmp_path / "out").values(), (tmp_path / "model").read_text()}

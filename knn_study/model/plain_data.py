@@ -72,16 +72,16 @@ def listed_index(names: pd.Index) -> dict[str, Any]:
     if isinstance(names, pd.DatetimeIndex) and names.tz:
         return listed(names.tz_convert(None).to_numpy()) | {"zone": zone_name(names.tz)}
     values = names.to_numpy()
-    if values.dtype != object:
-        return listed(values)
-    return listed(values) | {"values": [_savable(name) for name in values]}
+    return listed(np.fromiter(map(_savable, values), object) if values.dtype == object else values)
 
 
 def _savable(name: Any) -> Any:
-    try:
-        return name if isinstance(name, str) or as_json({"": name}) else None
-    except (TypeError, ValueError):
-        return str(name)
+    if not isinstance(name, str):
+        try:
+            as_json({"name": name})
+        except (TypeError, ValueError):
+            return str(name)
+    return name
 
 
 def as_array(listed: dict[str, Any]) -> ndarray:

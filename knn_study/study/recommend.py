@@ -138,7 +138,6 @@ def _advise(
     model = choice.model(choice.recipe).tested(evidence.held_out, evidence.expected)
     return Advice(
         model=model,
-        recipe=choice.recipe,
         k_range=choice.k_range(),
         evidence=evidence,
         shuffled=shuffled,

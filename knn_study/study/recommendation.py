@@ -23,7 +23,6 @@ class Recommendation:
     """The setting to use, and what to expect of it on new rows."""
 
     model: Model  # a scikit-learn estimator, fitted to all of the rows
-    recipe: Recipe
     k_range: tuple[int, int]  # no k in here is measurably worse
     evidence: Evidence
     shuffled: Evidence  # the same as `evidence`, unless later rows did worse
@@ -34,6 +33,10 @@ class Recommendation:
     leaks: tuple[Any, ...] = ()  # columns that all but give the target away
     without_leaks: Self | None = None
     exact_terms: tuple[Any, ...] = ()  # columns in which the target is exactly linear
+
+    @property
+    def recipe(self) -> Recipe:
+        return self.model.recipe_
 
     @property
     def k(self) -> int:

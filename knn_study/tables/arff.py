@@ -45,12 +45,14 @@ def read_arff(text: str, notes: list[str]) -> pd.DataFrame:
             attributes.append(_attribute(line, number))
             check_size(len(attributes), "columns")
     check_size(len(attributes) * text.count("\n"), "cells")
-    rows = {}
+    rows, has_weights = {}, False
     for number, line in lines:
         if weight := _WEIGHT.search(line):
-            notes.append("The rows' weights are not used.")
+            has_weights = True
             line = line[: weight.start()].rstrip().removesuffix(",")
         rows[number] = _row(line, number, attributes)
+    if has_weights:
+        notes.append("The rows' weights are not used.")
     columns = [pd.Series(cells, list(rows), object) for cells in zip(*rows.values())]
     typed = [_typed(*pair).rename(pair[1].name) for pair in zip(columns, attributes)]
     return pd.concat(typed, axis=1) if typed else pd.DataFrame()

@@ -8,7 +8,7 @@ import re
 import unicodedata
 from collections.abc import Collection, Iterator
 from decimal import Decimal
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 import pandas as pd
@@ -51,9 +51,12 @@ def label_key(label: object) -> str:
 
 def refuse(text: pd.Series, bad: Any, problem: str) -> None:
     if bad.any():
-        first = int(np.argmax(bad))
-        cell = text.iloc[first][:40]
-        raise ValueError(f"row {text.index[first]}, column {text.name!r}: {cell!r} {problem}")
+        refuse_first(text.iloc[int(np.argmax(bad)) :], problem)
+
+
+def refuse_first(text: pd.Series, problem: str) -> NoReturn:
+    cell = text.iloc[0][:40]
+    raise ValueError(f"row {text.index[0]}, column {text.name!r}: {cell!r} {problem}")
 
 
 def decimal_marks(text: Collection[str]) -> set[str]:

@@ -152,7 +152,7 @@ def _as_numbers(
     found = read_numbers(given, decimal, missing, one_unit=False)
     if len(found.bounds) and not column.has_bounds:
         problem = "is only a limit, and the table had none; correct it"
-        cells.refuse(found.bounds, np.ones(len(found.bounds), bool), problem)
+        cells.refuse_first(found.bounds, problem)
     return found.values, set(found.units)
 
 

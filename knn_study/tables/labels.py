@@ -38,7 +38,7 @@ def read_labels(column: pd.Series, source: Source, notes: list[Note]) -> pd.Seri
     if kind is None and not is_declared(own):
         real = distinct.quantities(source.missing)
         if _are_quantities(real, source.decimal):
-            return _finished(column, _numbers(own, source), notes)
+            return _finished(column, _numbers(own, source, real), notes)
     _refuse_free_text(distinct, source)
     return _finished(column, read_names(distinct, merge=not is_declared(own)), notes)
 
@@ -61,11 +61,11 @@ def _surely_numbers(column: pd.Series, source: Source) -> Quantities | None:
     return plain_numbers(column, source.decimal, source.missing)
 
 
-def _numbers(column: pd.Series, source: Source) -> Reading:
-    found = read_numbers(column, source.decimal, source.missing)
+def _numbers(column: pd.Series, source: Source, real: Distinct | None = None) -> Reading:
+    found = read_numbers(column, source.decimal, source.missing, real=real)
     if len(found.bounds):
         advice = "is only a limit; correct it, or set the target to 'category' with columns="
-        cells.refuse(found.bounds, np.ones(len(found.bounds), bool), f"{advice} (--column)")
+        cells.refuse_first(found.bounds, f"{advice} (--column)")
     return numbers(column, found, source.missing, finds_codes=False)
 
 

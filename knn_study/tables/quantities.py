@@ -89,7 +89,7 @@ def read_numbers(
     values[is_typed] = column[is_typed].to_numpy(object).astype(float)
     if np.nan_to_num(values[is_typed]).any():
         if one_unit and units - {""}:
-            cells.refuse(text, np.ones(len(text), bool), "has a unit, unlike the column's numbers")
+            cells.refuse_first(text, "has a unit, unlike the column's numbers")
         units.add("")
     return Quantities(values, frozenset(units), real.errors, real.text[is_bound])
 

@@ -55,7 +55,7 @@ def read_sheet(
     notes: list[str] = []
     file = _open(path, options, notes, as_given=False)
     if isinstance(file, pd.DataFrame):
-        return Sheet(file, list(dict.fromkeys(notes)))
+        return Sheet(file, notes)
     layout = find_layout(file.sample, options.header)
     decimal = options.decimal or _decimal_mark(file.written, layout, file.separator)
     body = file.sample[layout.first :]
@@ -85,7 +85,7 @@ def read_as_given(
     notes: list[str] = []
     file = _open(path, options, notes, as_given=True)
     if isinstance(file, pd.DataFrame):
-        return Sheet(file, list(dict.fromkeys(notes)))
+        return Sheet(file, notes)
     layout = find_layout(file.sample, options.header, known)
     usual = like[1] if like[0] == file.separator else None
     wanted = [p for p, name in enumerate(layout.names or []) if cells.fold(name) in known]
