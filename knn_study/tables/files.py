@@ -15,7 +15,7 @@ import pyarrow as pa
 
 from knn_study.tables.limits import LONGEST_LINE, MOST, TooLarge, check_size
 
-_STREAMS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh9": bz2, b"\xfd7zXZ": lzma}  # by first bytes
+_STREAMS: dict[bytes, Any] = {b"\x1f\x8b": gzip, b"BZh": bz2, b"\xfd7zXZ": lzma}  # by first bytes
 _STREAM_SUFFIXES = (".gz", ".bz2", ".xz")
 _UNREAD = {
     "an SPSS file": ".sav .zsav .por",

@@ -114,7 +114,7 @@ class TextFile:
             for number, row in enumerate(self._reader(), 1):  # noqa: B007
                 yield row
         except csv.Error:  # a cell has grown past every limit
-            number, row = number + 1, [""]
+            raise ValueError(f"a quote or cell in row {number + 1} is never closed") from None
         if row and self.is_quoted:
             raise ValueError(f"a quote in row {number} is never closed")
 

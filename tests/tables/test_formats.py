@@ -19,6 +19,7 @@ from knn_study import read_table, recommend
 from knn_study.model.model import TableClassifier
 from knn_study.publish.predictions import predict_file
 from knn_study.tables import files
+from knn_study.tables.text import TextFile
 
 RANDOM = np.random.default_rng(0)
 TABLE = pd.DataFrame(
@@ -244,3 +245,17 @@ def test_a_workbooks_durations_and_newer_errors(tmp_path, layout):
     book.save(tmp_path / "t.xlsx")
     table, _ = read_table(tmp_path / "t.xlsx")
     assert table["worked"].tolist() == hours and table["x"].fillna(0).tolist() == [0, 0, 1.5, 2.5]
+
+
+def test_bz2_of_any_level_is_unpacked(tmp_path):
+    TABLE.to_csv(
+        tmp_path / "t.csv.bz2", index=False, compression={"method": "bz2", "compresslevel": 1}
+    )
+    assert len(read_table(tmp_path / "t.csv.bz2")[0]) == 90
+
+
+def test_a_cell_that_escaped_line_ends_make_too_long_is_refused_and_ends_no_table():
+    file = TextFile(b"x,y\n1,a\n2," + (b"b" * 1000 + b"\\\n") * 5000 + b"\n3,a\n", ",")
+    file.dialect["escapechar"] = "\\"
+    with pytest.raises(ValueError, match="row 3"):
+        file.blank_lines()
