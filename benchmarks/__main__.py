@@ -9,7 +9,7 @@ from pathlib import Path
 import matplotlib.pyplot as plt
 
 import knn_search
-from benchmarks import accuracy, coverage, models, processes, search, study
+from benchmarks import accuracy, business, coverage, models, processes, search, study
 from benchmarks.harness import Result
 
 PAGE = Path(__file__).parent.parent / "docs" / "performance.md"
@@ -27,7 +27,12 @@ SUITES: dict[str, Callable[[], Iterator[Result]]] = {
     "awkward": processes.awkward_tables,
     "tables": processes.tables,
 }
-STUDIES = {"accuracy": accuracy.run, "coverage": coverage.run}
+STUDIES = {
+    "accuracy": accuracy.run,
+    "business": business.accuracy,
+    "growth": business.growth,
+    "coverage": coverage.run,
+}
 
 
 def duration(seconds: float) -> str:

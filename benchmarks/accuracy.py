@@ -1,7 +1,7 @@
 """`recommend`'s error, cost and confidence on public tables, beside a tuned kNN and a forest."""
 
 from collections.abc import Iterator
-from functools import partial
+from functools import cache, partial
 from itertools import islice
 from typing import Any
 
@@ -14,13 +14,31 @@ from benchmarks.harness import markdown, seconds
 from benchmarks.peers import forest, tuned_knn
 from benchmarks.tables import DEVELOPMENT, SET_ASIDE, accuracy_table
 from knn_study import recommend
+from knn_study.model.model import Model
 from knn_study.model.scaling import SCALERS
 from knn_study.numbers import written
 from knn_study.study.choice import STEPS, Choice
 from knn_study.study.grid import Grid
 from knn_study.study.recommend import ALGORITHMS, DISTANCES, KS
+from knn_study.study.recommendation import Recommendation
 
 SPLITS = 5
+
+
+def brier(model: Any, asked: Any, truth: pd.Series) -> float:
+    right = truth.to_numpy()[:, None] == model.classes_
+    return float(((model.predict_proba(asked) - right) ** 2).sum(axis=1).mean())
+
+
+def models_by_step(best: Recommendation) -> dict[str, Model]:
+    """What would have been chosen, had the ladder ended at each step."""
+    choice = Choice(best.data, Grid.of(KS, SCALERS, ALGORITHMS, DISTANCES, True), best.model.seed)
+    model_of = cache(lambda recipe: choice.model(recipe).describe(best.model.columns))
+    recipe, models = choice.recipe, {}
+    for step in STEPS:
+        recipe = choice.after_step.get(step, recipe)
+        models[step] = model_of(recipe)
+    return models
 
 
 def _split(name: str, seed: int) -> dict[str, float]:
@@ -31,10 +49,6 @@ def _split(name: str, seed: int) -> dict[str, float]:
 
     def error(predicted: Any) -> float:
         return float(np.mean(np.abs(predicted - truth) if numeric else predicted != truth))
-
-    def brier(model: Any) -> float:
-        right = truth.to_numpy()[:, None] == model.classes_
-        return float(((model.predict_proba(asked) - right) ** 2).sum(axis=1).mean())
 
     # The choice does not depend on the number of splits behind the promise.
     best = recommend(known, labels, measure="mae" if numeric else "accuracy", repeats=2)
@@ -48,13 +62,13 @@ def _split(name: str, seed: int) -> dict[str, float]:
     if numeric:
         found["covered"] = truth.between(details["low"], details["high"]).mean()
     else:
-        found |= {"Brier": brier(best.model), "tuned Brier": brier(tuned)}
+        found |= {
+            "Brier": brier(best.model, asked, truth),
+            "tuned Brier": brier(tuned, asked, truth),
+        }
 
-    choice = Choice(best.data, Grid.of(KS, SCALERS, ALGORITHMS, DISTANCES, True), best.model.seed)
-    recipe, values = choice.recipe, best.model.values(asked)
-    for step in STEPS:
-        recipe = choice.after_step.get(step, recipe)
-        found[step] = error(choice.model(recipe).labels(values))
+    for step, model in models_by_step(best).items():
+        found[step] = error(model.predict(asked))
     return found
 
 
@@ -67,7 +81,7 @@ def _table(name: str, splits: list[dict[str, float]]) -> pd.Series:
     return found
 
 
-def _mean(ratios: pd.Series) -> str:
+def geometric_mean(ratios: pd.Series) -> str:
     return f"{np.exp(np.log(ratios.dropna()).mean()):.2f}"
 
 
@@ -76,28 +90,28 @@ def _summary(found: pd.DataFrame) -> dict[str, str]:
     lines = {}
     for peer in ("tuned kNN", "forest"):
         ratios = found["ours"] / found[peer]
-        lines[f"Error over the {peer}'s"] = _mean(ratios)
+        lines[f"Error over the {peer}'s"] = geometric_mean(ratios)
         lines[f"The same for classes, and for numbers ({peer})"] = (
-            f"{_mean(ratios[classes])}, {_mean(ratios[~classes])}"
+            f"{geometric_mean(ratios[classes])}, {geometric_mean(ratios[~classes])}"
         )
         lines[f"Its median, and tables won ({peer})"] = (
             f"{ratios.median():.2f}, {(ratios < 1).sum()} of {len(ratios)}"
         )
     for step in STEPS:
-        lines[f"Over the tuned kNN's, with the steps up to {step}"] = _mean(
+        lines[f"Over the tuned kNN's, with the steps up to {step}"] = geometric_mean(
             found[step] / found["tuned kNN"]
         )
-    usual, most = float(_mean(found["forests"])), found["forests"].max()
+    usual, most = float(geometric_mean(found["forests"])), found["forests"].max()
     return lines | {
         "`recommend`'s time in forest fits, and its most": f"{usual:.0f}, {most:.0f}",
-        "Brier score over the tuned kNN's": _mean(found["Brier"] / found["tuned Brier"]),
+        "Brier score over the tuned kNN's": geometric_mean(found["Brier"] / found["tuned Brier"]),
         "Inside the 90% interval": f"{found['covered'].mean():.1%}",
         "Called unusual": f"{found['unusual'].mean():.1%}",
     }
 
 
 def run() -> Iterator[str]:
-    sets = {"28 development tables": DEVELOPMENT, "12 set aside": SET_ASIDE}
+    sets = {"28 development tables": DEVELOPMENT, "12 others": SET_ASIDE}
     every = [*DEVELOPMENT, *SET_ASIDE]
     jobs = (joblib.delayed(_split)(name, seed) for name in every for seed in range(SPLITS))
     results = iter(joblib.Parallel(-1)(jobs))

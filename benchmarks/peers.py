@@ -27,6 +27,16 @@ def forest(numeric: bool) -> Any:
     return make_pipeline(_encoder("passthrough"), model(100, n_jobs=-1, random_state=0))
 
 
+def boosting(numeric: bool) -> Any:
+    """skrub's one-line pipeline, with the weekday and the day of the year switched on."""
+    import skrub
+
+    pipeline = skrub.tabular_pipeline("regressor" if numeric else "classifier")
+    pipeline[0].set_params(datetime=skrub.DatetimeEncoder(add_weekday=True, add_day_of_year=True))
+    pipeline[-1].set_params(random_state=0)
+    return pipeline
+
+
 def tuned_knn(X: pd.DataFrame, y: pd.Series, numeric: bool) -> Any:
     """scikit-learn's kNN, with k, weights, distance and scaling chosen by 8-fold validation."""
     values = y.to_numpy(float)[:, None] if numeric else pd.get_dummies(y).to_numpy(float)

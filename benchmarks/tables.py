@@ -36,7 +36,7 @@ DEVELOPMENT = [
     *["autoMPG6", "baseball", "compactiv", "ele_1", "laser", "plastic", "puma32h", "quake"],
     *["treasury", "wizmir"],
 ]
-# These were chosen before it, and played no part in it.
+# These were chosen before it. They serve only to judge which steps stay in the default.
 SET_ASIDE = [
     *["cleveland", "ecoli", "glass", "satimage", "vehicle", "wisconsin", "yeast"],
     *["airfoil", "casp", "fish toxicity", "insurance", "white wine"],

@@ -72,7 +72,7 @@ def _parser() -> _Parser:
         action="append",
         default=[],
         metavar="NAME=KIND",
-        help="number, category, date, day-first, month-first or ignore; may be repeated",
+        help="number, category, text, date, day-first, month-first or ignore; may be repeated",
     )
     add(
         "--measure",

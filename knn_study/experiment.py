@@ -61,7 +61,7 @@ def run_experiment(
         points, queries = next(split_points(data, split, [scaler]))
         near = Neighbours(build_index(points, distance), queries)
         shares = method.shares(near, known, count) if data.measure.scores_shares else None
-        return Answers(method.predict(near, known, count), shares)
+        return Answers(data.rounded(method.predict(near, known, count)), shares)
 
     return HeldOut(data, splits, list(map(answer, splits)))
 

@@ -127,7 +127,7 @@ assert best.rivals.loc["linear model", "lead"] < 0
                 "@dataclass(frozen=True)\n"
                 "class Angle(Number):\n"
                 "    def numbers(self, values):\n"
-                "        radians = np.radians(*super().numbers(values))\n"
+                "        radians = np.radians(np.nan_to_num(values))\n"
                 "        return [np.cos(radians), np.sin(radians)]\n",
             ),
             ("knn_study/model/column_encoders.py", '"category": Category', '"angle": Angle, '),

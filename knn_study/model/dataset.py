@@ -9,29 +9,36 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-from knn_inputs import as_numbers, as_pandas, as_table, as_targets, check_values, encode
+from knn_inputs import as_numbers, as_pandas, as_table, as_targets, encode
 from knn_search.one_hot import cost_in_columns
-from knn_study.model.column_encoders import ENCODERS, ColumnEncoder, Date, Number
+from knn_study.model.column_encoders import (
+    ENCODERS,
+    MOST_CODES,
+    Category,
+    ColumnEncoder,
+    Date,
+    Number,
+)
 from knn_study.model.copies import Copies, join_groups
 from knn_study.model.measures import Measure, measure_named, usual_measure
+from knn_study.model.rows import Rows, rows_of
 from knn_study.model.time_order import Time, find_time
 from knn_study.tables.columns import find_column, tidy
-from knn_study.tables.identifiers import MOST_LEVELS
-from knn_study.tables.labels import is_numeric_target, without_unlabelled
+from knn_study.tables.labels import grades_of, is_numeric_target, without_unlabelled
 from knn_study.tables.quantities import with_own_type
 from knn_study.tables.schema import Note, Schema, TableNote
 
 
 @dataclass(frozen=True, eq=False)
-class Dataset:
+class Dataset(Rows):
     schema: Schema  # has no columns for an array
-    values: ndarray  # rows x columns, as each column's encoder reads them
     targets: ndarray  # class codes, or numbers
     classes: ndarray | None  # None for a numeric target
     measure: Measure
     row_names: pd.Index
     groups: ndarray  # rows of one group never inform each other
     time: Time | None = None  # if given, a row is informed only by earlier ones
+    grades: ndarray | None = None  # an ordered target's levels, if their places are its numbers
 
     @classmethod
     def of(
@@ -56,29 +63,27 @@ class Dataset:
             for note in schema.notes:
                 if note.warns and note not in already_told:
                     warnings.warn(note.text, TableNote, stacklevel=3)
-            values, row_names = values_of(table, schema), X.index.copy(deep=True)
+            rows, row_names = rows_of(table, schema), X.index.copy(deep=True)
         elif columns:
             raise ValueError("columns= needs X to be a DataFrame")
         else:
-            schema, values = Schema(), as_table(X, "X", missing_allowed=True).copy()
-            row_names = pd.RangeIndex(len(values))
-            if np.isnan(values).all():
+            schema, rows = Schema(), Rows(as_table(X, "X", missing_allowed=True).copy(), {})
+            row_names = pd.RangeIndex(len(rows))
+            if np.isnan(rows.values).all():
                 raise ValueError("every cell of X is missing")
+        values, words = rows.values, rows.words
         targets, classes, chosen = read_targets(y, measure, len(values))
         if (name := getattr(y, "name", None)) not in (None, "", schema.source.target):
             source = schema.source._replace(target=str(name), target_is_default=False)
             schema = schema._replace(source=source)
         units = np.arange(len(values)) if groups is None else as_groups(groups, len(values))
         when = find_time(time, X, schema, values)
-        return cls(schema, values, targets, classes, chosen, row_names, units, when)
+        grades = grades_of(y) if chosen.numeric else None
+        return cls(values, words, schema, targets, classes, chosen, row_names, units, when, grades)
 
-    def __len__(self) -> int:
-        return len(self.values)
-
-    def take(self, rows: ndarray) -> Self:
+    def take(self, rows: Any) -> Self:
         return replace(
-            self,
-            values=self.values[rows],
+            super().take(rows),
             targets=self.targets[rows],
             row_names=self.row_names[rows],
             groups=self.groups[rows],
@@ -86,9 +91,13 @@ class Dataset:
         )
 
     def without(self, places: list[int]) -> Self:
-        columns = tuple(c for place, c in enumerate(self.schema.columns) if place not in places)
-        schema = self.schema._replace(columns=columns)
-        return replace(self, schema=schema, values=np.delete(self.values, places, axis=1))
+        kept = [place for place in range(len(self.names)) if place not in places]
+        columns = tuple(c for place, c in enumerate(self.schema.columns) if place in kept)
+        words = {new: self.words[old] for new, old in enumerate(kept) if old in self.words}
+        values = np.delete(self.values, places, axis=1)
+        return replace(
+            self, values=values, words=words, schema=self.schema._replace(columns=columns)
+        )
 
     def with_duplicates(self, duplicates: str) -> Self:
         if duplicates not in ("split", "together"):
@@ -127,12 +136,13 @@ class Dataset:
     @property
     def levels(self) -> int:
         """Of all the categories together."""
-        return sum(min(len(column.levels), MOST_LEVELS + 1) for column in self.schema.columns)
+        coded = (column for column in self.schema.columns if column.encoded_as != "text")
+        return sum(min(len(column.levels), MOST_CODES + 1) for column in coded)
 
     @property
     def width(self) -> int:
         """What a distance costs, in columns of numbers."""
-        categories = sum(bool(column.levels) for column in self.schema.columns)
+        categories = self.kinds.count(Category)
         return cost_in_columns(self.values.shape[1] - categories, categories, self.levels)
 
     @property
@@ -147,26 +157,24 @@ class Dataset:
     @property
     def notes(self) -> list[str]:
         notes = [note.text for note in self.schema.notes]
-        for column in self.schema.columns:
-            if len(column.levels) > MOST_LEVELS + 1:
-                text = f"Column {column.name!r} has {len(column.levels)} values; all but the "
-                notes.append(f"{text}{MOST_LEVELS} commonest count as one.")
         if missing := np.isnan(self.values).sum():
-            text = f"Missing cells ({missing:,}) are filled with the median, or the commonest "
-            notes.append(f"{text}category, of each split's training rows.")
+            notes.append(
+                f"Missing cells ({missing:,}) are kept: in a category as a level of their own, "
+                "and among numbers at the median of each split's training rows."
+            )
         return notes
 
+    @property
+    def target_levels(self) -> ndarray | None:
+        return self.classes if self.grades is None else self.grades
+
+    def rounded(self, answers: ndarray) -> ndarray:
+        """To the nearest level of an ordered target. Other answers stay as they are."""
+        return answers if self.grades is None else answers.round().clip(0, len(self.grades) - 1)
+
     def labels(self, targets: ndarray) -> ndarray:
-        return targets if self.classes is None else self.classes[targets]
-
-
-def values_of(table: pd.DataFrame, schema: Schema) -> ndarray:
-    """`table` holds the schema's columns, as `tidy` or `conform` gives them."""
-    values = np.empty(table.shape)
-    for place, ((_, cells), column) in enumerate(zip(table.items(), schema.columns)):
-        values[:, place] = ENCODERS[column.encoded_as or column.kind].values_of(cells, column)
-    check_values(np.where(np.isfinite(values), values, 0), "the table", columns=table.columns)
-    return values
+        levels = self.target_levels
+        return targets if levels is None else levels[self.rounded(targets).astype(np.intp)]
 
 
 def read_targets(
@@ -177,7 +185,9 @@ def read_targets(
     labels = as_targets(y, rows, "labels")
     chosen = chosen or measure_named(usual_measure(is_numeric_target(y, labels)))
     if chosen.numeric:
-        if labels.dtype.kind in "Om":
+        if grades_of(y) is not None:
+            labels = pd.Categorical(y).codes
+        elif labels.dtype.kind in "Om":
             labels = with_own_type(pd.Series(labels)).to_numpy()
         return as_numbers(labels).copy(), None, chosen
     classes, codes = encode(labels)

@@ -30,7 +30,7 @@ def table(
     squared, rows = near.first(min(SHOWN_NEIGHBOURS, len(data)))
     columns: dict[str, Any] = {"prediction": data.labels(answers.predictions)}
     if data.classes is None:
-        columns["low"], columns["high"] = calibration.interval(answers)
+        columns["low"], columns["high"] = map(data.labels, calibration.interval(answers))
     else:
         columns["probability"] = calibration.sureness(answers)
     is_far = squared[:, 0] > calibration.far

@@ -13,7 +13,7 @@ import numpy as np
 from numpy import ndarray
 
 from knn_search import Neighbours
-from knn_search.batches import CACHE_CELLS, cores, one_blas_thread, run_all, slices
+from knn_search.batches import CACHE_CELLS, MEMORY_CELLS, cores, one_blas_thread, run_all, slices
 
 RIDGE = 0.1  # of the neighbours' mean variance; keeps a plane level where they say nothing
 MOST_COLUMNS = 32  # a fit's cost grows with their square
@@ -95,6 +95,8 @@ def widest_columns(points: Any, most: int = MOST_COLUMNS) -> ndarray:
     if points.shape[1] <= most:
         return np.arange(points.shape[1])
     # Rounded, so that among standardized columns no last bit decides.
-    spreads = np.std(np.asarray(points[:: 1 + len(points) // SAMPLED_ROWS]), axis=0)
+    sample, every = points[:: 1 + len(points) // SAMPLED_ROWS], np.arange(points.shape[1])
+    parts = slices(len(every), MEMORY_CELLS / len(sample))
+    spreads = np.concatenate([sample.take(every[part], axis=1).std(axis=0) for part in parts])
     spreads = np.round(spreads / (spreads.max() or 1), 6)
     return np.sort(np.argsort(-spreads, kind="stable")[:most])

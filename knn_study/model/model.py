@@ -17,7 +17,8 @@ from knn_search.batches import MEMORY_CELLS, one_blas_thread, slices
 from knn_study.model import details, saving
 from knn_study.model.calibration import Calibration, calibrate
 from knn_study.model.dataset import Dataset
-from knn_study.model.encoder import Encoder
+from knn_study.model.effects import CrossFitting
+from knn_study.model.encoder import Coordinates, Encoder
 from knn_study.model.estimators import as_y
 from knn_study.model.held_out import Answers, HeldOut
 from knn_study.model.local_linear import RIDGE, Planes, widest_columns
@@ -25,6 +26,7 @@ from knn_study.model.measures import usual_measure
 from knn_study.model.method import build_index
 from knn_study.model.new_values import Columns, as_rows, columns_of, new_values, training_table
 from knn_study.model.recipe import Recipe, pooled
+from knn_study.model.rows import Rows
 from knn_study.model.scaling import SCALERS
 from knn_study.model.splits import folds, leave_out
 
@@ -50,6 +52,7 @@ class Model(BaseEstimator):
         ridge: float = RIDGE,
         takes_median: bool = False,
         balances_classes: bool = False,
+        additive: bool = False,
         columns: Columns | None = None,
         seed: int = 0,
     ) -> None:
@@ -61,6 +64,7 @@ class Model(BaseEstimator):
         self.ridge = ridge
         self.takes_median = takes_median
         self.balances_classes = balances_classes
+        self.additive = additive
         self.columns = columns
         self.seed = seed
 
@@ -70,23 +74,33 @@ class Model(BaseEstimator):
         X, kinds = training_table(as_rows(X), self.columns)
         data = Dataset.of(X, as_y(y, numeric), usual_measure(numeric), columns=kinds)
         data = replace(data, groups=data.copies.units)
-        return self._learn(data).describe(columns_of(X, data, kinds or {}))
+        with one_blas_thread():
+            return self._learn(data).describe(columns_of(X, data, kinds or {}))
 
     def _learn(self, data: Dataset) -> Self:
         recipe = Recipe(*(getattr(self, name) for name in Recipe._fields))
         # A fold of a cross-validation may have fewer rows than the k that suited the whole table.
         recipe = recipe._replace(k=min(as_count(recipe.k, "k"), len(data)))
-        encoder, rows = Encoder.learn(data)
+        encoder, rows = recipe.encode(CrossFitting(data, self.seed))
         encoder = encoder.scaled(choose(recipe.scaler, SCALERS, "scaler"), rows)
         if recipe.learns_weights:
             encoder = encoder.weighted(pooled(recipe.fold_weights(data, encoder, rows, self.seed)))
-        return self.assemble(recipe, data, encoder, build_index(encoder.place(rows), self.distance))
+        return self.assemble(recipe, data, encoder, rows)
 
-    def assemble(self, recipe: Recipe, data: Dataset, encoder: Encoder, index: Index) -> Self:
-        """Fit from parts that have been learned from `data`. The index holds its points."""
+    def assemble(
+        self,
+        recipe: Recipe,
+        data: Dataset,
+        encoder: Encoder,
+        rows: Coordinates,
+        index: Index | None = None,
+    ) -> Self:
+        """Fit from parts that have been learned from `data`, whose coordinates are `rows`."""
+        index = index or build_index(encoder.place(rows), recipe.distance)
         self.recipe_ = recipe
         self.data_ = data
         self.encoder_ = encoder
+        self.learned_ = encoder.learned_part(rows)
         self.index_ = index
         self.planes_ = Planes(recipe.ridge, widest_columns(index.train))
         self.method_ = recipe.method(data, self.planes_)
@@ -114,12 +128,12 @@ class Model(BaseEstimator):
         self.expected_ = tuple(expected)
         return self
 
-    def neighbours(self, values: ndarray) -> Iterator[tuple[ndarray, Neighbours]]:
-        """Yield (some coded rows, their neighbours)."""
-        most = max(self.recipe_.k, self.consulted_)
-        width = max(most, self.index_.train.shape[1], len(getattr(self, "classes_", ())))
-        for part in slices(len(values), MEMORY_CELLS / width):
-            yield values[part], Neighbours(self.index_, self.encoder_.points(values[part]), most)
+    def neighbours(self, rows: Rows) -> Iterator[tuple[Rows, Neighbours]]:
+        """Yield (some rows, their neighbours)."""
+        most, encoder = max(self.recipe_.k, self.consulted_), self.encoder_
+        width = max(most, encoder.width, len(getattr(self, "classes_", ())))
+        for part in map(rows.take, slices(len(rows), MEMORY_CELLS / width)):
+            yield part, Neighbours(self.index_, encoder.place(encoder.coordinates(part)), most)
 
     def left_out(self, most: int, k: int) -> Neighbours:
         """About `most` of the training rows, each with up to k neighbours among the others."""
@@ -129,6 +143,7 @@ class Model(BaseEstimator):
     def answer(self, near: Neighbours, with_support: bool = True) -> Answers:
         targets, k = self.data_.targets, self.recipe_.k
         predictions = self.method_.predict(near, targets, k, self.class_weights_)
+        predictions = self.data_.rounded(predictions)
         if not with_support:
             return Answers(predictions)
         if self.data_.classes is not None:
@@ -137,14 +152,14 @@ class Model(BaseEstimator):
         heard = targets[near.first(self.consulted_)[1]]
         return Answers(predictions, np.abs(heard - heard.mean(axis=1, keepdims=True)).mean(axis=1))
 
-    def answers(self, values: ndarray, with_support: bool = True) -> Answers:
-        parts = [self.answer(near, with_support) for _, near in self.neighbours(values)]
+    def answers(self, rows: Rows, with_support: bool = True) -> Answers:
+        parts = [self.answer(near, with_support) for _, near in self.neighbours(rows)]
         return Answers.joined(parts)
 
-    def labels(self, values: ndarray) -> ndarray:
-        return self.data_.labels(self.answers(values, with_support=False).predictions)
+    def labels(self, rows: Rows) -> ndarray:
+        return self.data_.labels(self.answers(rows, with_support=False).predictions)
 
-    def values(self, X: Any) -> ndarray:
+    def rows(self, X: Any) -> Rows:
         check_is_fitted(self)
         return new_values(as_rows(X), self.data_, self.columns_, type(self).__name__)
 
@@ -164,25 +179,25 @@ class Model(BaseEstimator):
         splits = [split.sampled(CALIBRATED_ROWS, seed) for split in folds(data, seed)]
         models = (model_for(self.recipe_, data, seed=seed) for _ in splits)
         answers = [
-            model._learn(data.take(train)).answers(data.values[test])
+            model._learn(data.take(train)).answers(data.take(test))
             for model, (train, test) in zip(models, splits)
         ]
         return HeldOut(data, splits, answers)
 
     def predict(self, X: Any) -> ndarray:
-        """Missing values are filled in, so every row gets an answer."""
-        return self.labels(self.values(X))
+        """Every row gets an answer, whichever of its values are missing."""
+        return self.labels(self.rows(X))
 
     def predict_details(self, X: Any) -> pd.DataFrame:
         """Each prediction, how sure it is, whether its row is unusual, and its neighbours."""
-        values = self.values(X)
-        calibration, data, encoder = self.calibration(), self.data_, self.encoder_
-        is_empty = np.isnan(values).all(axis=0) & (len(values) > 1)
+        rows = self.rows(X)
+        known = self.data_, self.encoder_, self.calibration()
+        is_empty = np.isnan(rows.values).all(axis=0) & (len(rows) > 1)
         parts = [
-            details.table(data, encoder, calibration, own, near, self.answer(near), is_empty)
-            for own, near in self.neighbours(values)
+            details.table(*known, own.values, near, self.answer(near), is_empty)
+            for own, near in self.neighbours(rows)
         ]
-        return details.in_place(pd.concat(parts, ignore_index=True), X, values)
+        return details.in_place(pd.concat(parts, ignore_index=True), X, rows.values)
 
     def save(self, path: str | Path) -> None:
         """Write the model for `load_model`. The file holds every training row."""
@@ -193,6 +208,7 @@ class Model(BaseEstimator):
             seed=self.seed,
             data=self.data_,
             encoder=self.encoder_,
+            learned=self.learned_,
             plane_columns=self.planes_.columns,
             consulted=self.consulted_,
             calibration=self.calibration(),
@@ -209,8 +225,8 @@ class Model(BaseEstimator):
 class TableClassifier(ClassifierMixin, Model):
     def predict_proba(self, X: Any) -> ndarray:
         """Calibrated, in the order of `classes_`."""
-        values = self.values(X)
-        return self.calibration().probabilities(self.answers(values))
+        rows = self.rows(X)
+        return self.calibration().probabilities(self.answers(rows))
 
 
 class TableRegressor(RegressorMixin, Model):
@@ -227,9 +243,9 @@ def load_model(path: str | Path) -> Model:
     """Read what `save` wrote, as the estimator that it was. Nothing is fitted again."""
     saved = saving.read(path)
     recipe, data, encoder = saved.recipe, saved.data, saved.encoder
-    index = build_index(encoder.points(data.values), recipe.distance)
+    rows = Coordinates.of(encoder.columns, data.values).beside(saved.learned)
     model = model_for(recipe, data, columns=saved.columns, seed=saved.seed)
-    model.assemble(recipe, data, encoder, index).describe(saved.columns)
+    model.assemble(recipe, data, encoder, rows).describe(saved.columns)
     model.planes_.columns = saved.plane_columns
     model.consulted_ = saved.consulted
     model.expected_ = saved.expected

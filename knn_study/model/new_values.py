@@ -6,12 +6,12 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from numpy import ndarray
 from sklearn.utils import check_array
 
 from knn_inputs import as_pandas, as_table
 from knn_study.model.column_encoders import Number
-from knn_study.model.dataset import Dataset, values_of
+from knn_study.model.dataset import Dataset
+from knn_study.model.rows import Rows, rows_of
 from knn_study.tables.columns import find_column, listed
 from knn_study.tables.conform import conform
 from knn_study.tables.schema import Schema, TableNote
@@ -66,7 +66,7 @@ def training_table(X: Any, columns: Columns | None) -> tuple[Any, dict[Any, str]
     return X, {name: kind for name in given if (kind := columns.get(name, "ignore"))}
 
 
-def new_values(rows: Any, data: Dataset, columns: Columns | None, model: str) -> ndarray:
+def new_values(rows: Any, data: Dataset, columns: Columns | None, model: str) -> Rows:
     """Other rows, coded like `data.values`. `model` is a name for the messages."""
     schema = data.schema
     if not (schema.columns and isinstance(rows, pd.DataFrame)):
@@ -81,10 +81,10 @@ def new_values(rows: Any, data: Dataset, columns: Columns | None, model: str) ->
         holds_numbers = rows.dtype.kind in "fiub" or not schema.columns
         if holds_numbers and all(issubclass(kind, Number) for kind in data.kinds):
             places = pd.Index(names, tupleize_cols=False).get_indexer(data.names)
-            return as_table(rows[:, places], "X", missing_allowed=True)
+            return Rows(as_table(rows[:, places], "X", missing_allowed=True), {})
         rows = pd.DataFrame(rows, columns=names).infer_objects()
     table, misfits, remarks = conform(rows, schema, schema.source.decimal)
     for note in [*misfits.values(), *remarks]:
         if note.warns and note not in Schema.on(rows).notes:
             warnings.warn(note.text, TableNote, stacklevel=4)
-    return values_of(table, schema)
+    return rows_of(table, schema)

@@ -1,12 +1,13 @@
 """A recipe: every setting of a model. With training rows, it gives the model's parts."""
 
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 from numpy import ndarray
 
 from knn_study.model.attribute_weights import learned_weights, without_faint
 from knn_study.model.dataset import Dataset
+from knn_study.model.effects import CrossFitting
 from knn_study.model.encoder import Coordinates, Encoder
 from knn_study.model.local_linear import RIDGE, Planes
 from knn_study.model.measures import balancing_weights
@@ -25,11 +26,16 @@ class Recipe(NamedTuple):
     ridge: float = RIDGE  # of a local linear fit
     takes_median: bool = False
     balances_classes: bool = False
+    additive: bool = False  # an additive model's totals are coordinates too
 
     @property
-    def geometry(self) -> tuple[str, str, bool]:
+    def geometry(self) -> tuple[Any, ...]:
         """Recipes that share this have the same neighbours."""
-        return self.scaler, self.distance, self.learns_weights
+        return self.scaler, self.distance, self.learns_weights, self.additive
+
+    def encode(self, fitting: CrossFitting) -> tuple[Encoder, Coordinates]:
+        """Return (an encoder that does not yet scale or weigh, the training rows' coordinates)."""
+        return Encoder.learn(fitting, self.learns_weights, self.additive)
 
     def method(self, data: Dataset, planes: Planes | None = None) -> Method:
         return Method.of(self.algorithm, self.distance, data.classes, self.takes_median, planes)

@@ -13,13 +13,17 @@ from numpy import ndarray
 import knn_helpers as knn
 from knn_inputs import as_targets, encode
 from knn_study.model import version_1
+from knn_study.model.additive import Additive
 from knn_study.model.calibration import Calibration
+from knn_study.model.column_encoders import WEEKDAYS, one_of_each
 from knn_study.model.dataset import Dataset
-from knn_study.model.encoder import Encoder, coordinates
+from knn_study.model.effects import Effect
+from knn_study.model.encoder import Coordinates, Encoder
 from knn_study.model.measures import measure_named
 from knn_study.model.new_values import Columns
 from knn_study.model.plain_data import as_array, as_index, as_json, listed, listed_index, restored
 from knn_study.model.recipe import Recipe
+from knn_study.model.rows import Rows
 from knn_study.results import keep_permissions, staging
 from knn_study.tables.files import check_archive
 from knn_study.tables.limits import MOST, TooLarge
@@ -48,6 +52,7 @@ class Fitted(NamedTuple):
     seed: int
     data: Dataset
     encoder: Encoder
+    learned: ndarray  # the training rows' effects and totals
     plane_columns: Any
     consulted: int
     calibration: Calibration
@@ -56,7 +61,7 @@ class Fitted(NamedTuple):
 
 def write(fitted: Fitted, path: str | Path) -> None:
     """The file appears whole, and only once it has been seen to load."""
-    path, data = Path(path).expanduser().resolve(), fitted.data
+    path, data, encoder = Path(path).expanduser().resolve(), fitted.data, fitted.encoder
     about = {
         "format": FORMAT,
         "version": VERSION,
@@ -65,16 +70,24 @@ def write(fitted: Fitted, path: str | Path) -> None:
         "seed": fitted.seed,
         "columns": [column._asdict() for column in data.schema.columns],
         "source": data.schema.source._asdict(),
-        "encoders": [asdict(column) for column in fitted.encoder.columns],
+        "encoders": [asdict(column) for column in encoder.columns],
+        "effects": [(place, len(own)) for place, own in encoder.effects.items()],
         "consulted": fitted.consulted,
         "calibration": fitted.calibration._asdict(),
         "measure": data.measure.name,
         "expected": fitted.expected,
         "classes": None if data.classes is None else listed(data.classes),
+        "grades": None if data.grades is None else listed(data.grades),
         "row_names": listed_index(data.row_names),
     }
     arrays = {"values": data.values, "targets": data.targets, "planes": fitted.plane_columns}
-    arrays |= {name: getattr(fitted.encoder, name) for name in _ENCODER_ARRAYS}
+    arrays |= {name: getattr(encoder, name) for name in _ENCODER_ARRAYS}
+    arrays["learned"] = fitted.learned.ravel()
+    for place, own in encoder.effects.items():
+        for part, effect in enumerate(own):
+            arrays |= _named(f"effect-{place}-{part}", effect)
+    if encoder.additive:
+        arrays |= _named("additive", encoder.additive)
     try:
         with staging(path.parent, private=path.exists()) as stage:
             with zipfile.ZipFile(
@@ -91,6 +104,10 @@ def write(fitted: Fitted, path: str | Path) -> None:
         raise OSError(f"cannot write {path}: {error.strerror}") from None
     except (TypeError, ValueError) as error:
         raise ValueError(f"cannot save the model, which would not load again: {error}") from None
+
+
+def _named(prefix: str, part: Effect | Additive) -> dict[str, ndarray]:
+    return {f"{prefix}-{name}": array for name, array in part._asdict().items()}
 
 
 def read(path: str | Path) -> Fitted:
@@ -133,20 +150,34 @@ def _restored(about: dict[str, Any], arrays: dict[str, ndarray]) -> Fitted:
     data = Dataset(
         schema=Schema(columns, (), Source(**about["source"])),
         values=arrays["values"],
+        words={},
         targets=arrays["targets"],
         classes=about["classes"] and as_array(about["classes"]),
         measure=measure_named(about["measure"]),
         row_names=as_index(about["row_names"]),
         groups=np.arange(len(arrays["values"])),
+        grades=about["grades"] and as_array(about["grades"]),
     )
     learned = zip(data.kinds, about["encoders"], strict=True)
     encoders = tuple(kind(**fields) for kind, fields in learned)
+    recipe = Recipe(**about["recipe"])
+
+    def part(kind: Any, prefix: str) -> Any:
+        return kind(*(arrays[f"{prefix}-{name}"] for name in kind._fields))
+
+    effects = {
+        place: [part(Effect, f"effect-{place}-{number}") for number in range(count)]
+        for place, count in about["effects"]
+    }
+    additive = part(Additive, "additive") if recipe.additive else None
+    scaling = {name: arrays[name] for name in _ENCODER_ARRAYS}
     return Fitted(
-        recipe=Recipe(**about["recipe"]),
+        recipe=recipe,
         columns=about["table"] and dict(about["table"]),
         seed=about["seed"],
         data=data,
-        encoder=Encoder(encoders, **{name: arrays[name] for name in _ENCODER_ARRAYS}),
+        encoder=Encoder(encoders, effects, additive, **scaling),
+        learned=arrays["learned"].reshape(len(data), -1),
         plane_columns=arrays["planes"],
         consulted=about["consulted"],
         calibration=Calibration(**{name: float(x) for name, x in about["calibration"].items()}),
@@ -159,7 +190,10 @@ def _checked(fitted: Fitted) -> Fitted:
     data, encoder, recipe = fitted.data, fitted.encoder, fitted.recipe
     recipe.method(data)  # these refuse an unknown name
     knn.distance_formula(recipe.distance)
-    rows = coordinates(encoder.columns, data.values)
+    rows = Coordinates.of(encoder.columns, data.values).beside(fitted.learned)
+    no_words = dict.fromkeys(encoder.effects, one_of_each([[0]]))
+    anew = encoder.coordinates(Rows(data.values[:1], no_words)).numbers
+    effects = [effect for own in encoder.effects.values() for effect in own]
     classes = 0 if data.classes is None else len(encode(as_targets(data.classes))[0])
     ranks = np.array([len(column.levels) or np.inf for column in data.schema.columns] or [np.inf])
     sound = [
@@ -174,7 +208,10 @@ def _checked(fitted: Fitted) -> Fitted:
         np.array_equal(encoder.levels, rows.codes.max(axis=0) + 1),
         np.isfinite([*encoder.lengths, *fitted.calibration, *fitted.expected, recipe.ridge]).all(),
         data.classes is None or classes == len(data.classes),
-        (encoder.levels <= len(data)).all(),
+        (encoder.levels <= len(data) + WEEKDAYS).all(),
+        anew.shape[1] == rows.numbers.shape[1] and np.isfinite(anew).all(),
+        all((np.diff(terms) > 0).all() and np.isfinite(slopes).all() for terms, slopes in effects),
+        data.grades is None or np.isin(data.targets, range(len(data.grades))).all(),
     ]
     if not (
         all(sound) and np.isin(fitted.plane_columns, range(encoder.place(rows).shape[1])).all()

@@ -14,6 +14,8 @@ from knn_study.model.dataset import Dataset, as_groups, read_targets
 from knn_study.model.time_order import BLOCKS
 
 FOLDS = 5
+CROSS_FITTING_FOLDS = 10
+SPANNING_FOLDS = 3  # in each period, if groups reach across periods
 LARGEST_SKIPPED = 32  # a larger group cannot be skipped within one search
 REMEMBERED_CELLS = 2**22  # of shuffles, kept for the next proportion
 
@@ -172,6 +174,22 @@ def dealt_folds(groups: ndarray, count: int, seed: int) -> list[Split]:
 
 def folds(data: Dataset, seed: int) -> list[Split]:
     return forward_splits(data, seed) or dealt_folds(data.groups, FOLDS, seed)
+
+
+def cross_fitting_folds(data: Dataset, seed: int) -> list[Split]:
+    """Every row is tested once, without its group. A row of the later half hears no later one."""
+    if data.time is None:
+        return dealt_folds(data.groups, CROSS_FITTING_FOLDS, seed)
+    periods, groups = data.time.periods(), data.groups
+    spanning = len(np.unique(groups * 2 * BLOCKS + periods)) > len(np.unique(groups))
+    first_judged = np.unique(periods)[-BLOCKS:][0]
+    splits = []
+    for _, dealt in dealt_folds(groups, SPANNING_FOLDS if spanning else 1, seed):
+        for period in np.unique(periods[dealt]):
+            test = dealt[periods[dealt] == period]
+            trains = (periods < max(period, first_judged)) & (periods != period)
+            splits.append(Split(np.flatnonzero(trains & ~np.isin(groups, groups[test])), test))
+    return splits
 
 
 def leave_out(data: Dataset, most: int, seed: int) -> LeftOut:

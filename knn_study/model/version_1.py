@@ -5,6 +5,7 @@ of its day. It borrows nothing that may change, so that old files predict as the
 """
 
 import re
+from itertools import compress
 from typing import Any
 
 import numpy as np
@@ -31,6 +32,8 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
         for kind, own in zip(kinds, values.T, strict=True)
     ]
     fills = np.array([encoder["fill"] or 0 for encoder in encoders], float)
+    for encoder in compress(encoders, is_category):
+        encoder["missing_code"] = encoder["code_of_rank"][encoder.pop("fill")]
     filled = np.where(np.isnan(values), fills, values)
     numbers, ranks = filled[:, ~is_category], filled[:, is_category]
     origins, units = _ruler(np.ascontiguousarray(numbers.T), about["recipe"]["scaler"])
@@ -56,6 +59,8 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
         "row_names": _with_known_zone(about["row_names"]),
         "seed": 0,
         "encoders": encoders,
+        "effects": [],
+        "grades": None,
         "consulted": min(CONSULTED, len(values)),
         "calibration": about["calibration"] | {"surest": SUREST},
         "measure": promised["measure"] if promised else "mae" if numeric else "accuracy",
@@ -64,6 +69,7 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
     return migrated, {
         "values": values,
         "targets": arrays["targets"],
+        "learned": np.zeros(0),
         "origins": origins,
         "units": units,
         "weights": weights[~is_category],

@@ -113,8 +113,8 @@ def mistakes_table(study: TableStudy) -> HTML:
     """Recall for the classes in the confusion matrix, or the size of a number's errors."""
     held_out = study.best.held_out
     if study.measure.numeric:
-        found = held_out.predictions
-        errors = (found["predicted"] - found["truth"]).abs().quantile([0.5, 0.9, 0.99])
+        misses = pd.Series(held_out.answers.predictions - held_out.truth)
+        errors = misses.abs().quantile([0.5, 0.9, 0.99])
         frame = errors.rename("{:.0%} of the errors".format).to_frame("are at most")
         return table(frame, study.spec)
     counts = held_out.confusion(SHOWN_CLASSES)

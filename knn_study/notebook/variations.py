@@ -4,12 +4,14 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import xarray as xr
 from numpy import ndarray
 
 from knn_study.model.attribute_weights import learn_attribute_weights
 from knn_study.model.dataset import Dataset
-from knn_study.model.encoder import split_points
+from knn_study.model.effects import CrossFitting
+from knn_study.model.encoder import Encoder, split_points
 from knn_study.model.scaling import SCALERS, standardize
 from knn_study.model.splits import repeated_splits, split_rows
 
@@ -24,6 +26,13 @@ def scaled_splits(X: Any, y: Any, scaler: str, seed: int, repeats: int) -> Itera
     for split in repeated_splits(data, [0.7], repeats, seed):
         points, queries = next(split_points(data, split, [SCALERS[scaler]]))
         yield np.asarray(points), data.labels(data.targets[split.train]), np.asarray(queries)
+
+
+def coordinates(column: pd.Series, y: Any) -> ndarray:
+    """The numbers by which `recommend`'s model would place each row of a one-column table."""
+    data = Dataset.of(column.to_frame(), y, "mae")
+    encoder, _ = Encoder.learn(CrossFitting(data, seed=0), enriched=True)
+    return encoder.coordinates(data).numbers
 
 
 def add_noise_columns(job: Job, count: int, random: np.random.Generator) -> Job:

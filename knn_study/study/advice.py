@@ -62,6 +62,7 @@ def described(recipe: Recipe) -> str:
     name = "local linear fits" if recipe.algorithm == "local_linear" else f"{recipe.algorithm} kNN"
     extras = {
         "learned attribute weights": recipe.learns_weights,
+        "an additive model's total as one more column": recipe.additive,
         f"the {recipe.distance.title()} distance": recipe.distance != "euclidean",
         "the neighbours' median": recipe.takes_median,
         "votes weighed by class": recipe.balances_classes,
@@ -145,6 +146,11 @@ def _target(best: Recommendation) -> str:
     name = "" if source.target is None else f", {source.target!r},"
     if source.target_is_default:
         name = f" is the last column{name} and"
+    if (grades := best.data.grades) is not None:
+        return (
+            f"The target{name} is taken as {len(grades):,} ordered levels "
+            f"({listed(grades.tolist(), 6)}), and errors are counted in levels."
+        )
     if classes is None:
         return f"The target{name} is taken as a number."
     return f"The target{name} is taken as {len(classes):,} classes ({listed(classes.tolist(), 6)})."

@@ -9,9 +9,11 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy import ndarray
 
-from knn_search import Index, Neighbours
+from knn_search import Neighbours
+from knn_study.model.additive import MOST_COORDINATES
 from knn_study.model.dataset import Dataset
-from knn_study.model.encoder import Encoder
+from knn_study.model.effects import CrossFitting
+from knn_study.model.encoder import Coordinates, Encoder
 from knn_study.model.local_linear import Planes, widest_columns
 from knn_study.model.measures import MEDIAN
 from knn_study.model.method import as_shares, build_index
@@ -24,7 +26,6 @@ from knn_study.study.grid import Grid
 JUDGED_ROWS = 1000
 BALANCED_JUDGED_ROWS = 4000  # a rare class needs more rows before it is heard
 MOST_WEIGHTED_COLUMNS = 1000
-MOST_PLANE_LEVELS = 300  # with more, a plane's few columns would leave out most of a row
 PLANE_KS = (11, 21, 65, 201)
 SCOUTING_K = 65
 RIDGES = (0.01, 0.3)
@@ -35,6 +36,7 @@ STEPS = {  # and the standard errors by which each must win
     "plain kNN": 0.5,
     "other distances": 0.5,
     "attribute weights": 1,
+    "an additive model": 0.5,
     "local linear fits": 0.5,
     "medians": 1,
 }
@@ -46,6 +48,7 @@ class Geometry(NamedTuple):
     """What the recipes of one scaler and distance, with or without weights, have in common."""
 
     encoder: Encoder
+    rows: Coordinates
     # The judged rows. Learned weights would flatter the rows that they saw, so each fold of those
     # is placed by the weights of the other folds.
     folds: list[Neighbours]
@@ -58,7 +61,8 @@ class Choice:
         self.data = data
         self.grid = grid
         self.seed = seed
-        self.unscaled, self.coordinates = Encoder.learn(data)
+        self.fitting = CrossFitting(data, seed)
+        self._encodings: dict[tuple[bool, bool], tuple[Encoder, Coordinates]] = {}
         judged = BALANCED_JUDGED_ROWS if data.measure.balances_classes else JUDGED_ROWS
         self.left_out = leave_out(data, judged, seed)
         room = self.left_out.room
@@ -86,21 +90,30 @@ class Choice:
         geometries = [plain._replace(distance=str(distance)) for distance in grid.distances]
         plain = geometries[0]
         yield "plain kNN", self._averages(plain)
-        if self.coordinates.numbers.size:
+        if self._encoding(plain)[1].numbers.size:
             others = [plain._replace(scaler=name) for name in grid.scalers if name != scaler]
             yield "plain kNN", self._averages(*others)
         for recipe in geometries[1:]:
             yield "other distances", self._averages(recipe)
-        if grid.attribute_weights and 1 < len(self.data.names) <= MOST_WEIGHTED_COLUMNS:
+        if grid.attribute_weights and len(self.data.names) <= MOST_WEIGHTED_COLUMNS:
             learned = [recipe._replace(learns_weights=True) for recipe in geometries]
             geometries += learned
             yield "attribute weights", self._averages(*learned)
+            if len(self._encoding(learned[0])[0].weights) <= MOST_COORDINATES:
+                geometries.append(self._best_of(learned)._replace(additive=True))
+                yield "an additive model", self._averages(geometries[-1])
         averaged = dict(self.tried)
-        fits_planes = self.unscaled.levels.sum() <= MOST_PLANE_LEVELS or not averaged
-        if "local_linear" in grid.algorithms and fits_planes:
+        if "local_linear" in grid.algorithms:
             yield "local linear fits", self._scouted_planes(geometries)
         if measure.guess is MEDIAN and averaged:
             yield "medians", self._averages(_leader(averaged)._replace(takes_median=True))
+
+    def _best_of(self, geometries: list[Recipe]) -> Recipe:
+        def least_loss(recipe: Recipe) -> float:
+            own = (losses for r, losses in self.tried.items() if r.geometry == recipe.geometry)
+            return min((losses.mean() for losses in own), default=0)
+
+        return min(geometries, key=least_loss)
 
     def _averages(self, *recipes: Recipe) -> Losses:
         """Votes or means, for each algorithm and k."""
@@ -136,47 +149,54 @@ class Choice:
 
     def _judge(self, recipe: Recipe, ks: list[int], shared: Any = None) -> Losses:
         """Predict the judged rows by the recipe's own method, at each k."""
-        data, folds = self.data, self._geometry(recipe).folds
-        by_fold = []
+        data, folds, by_fold = self.data, self._geometry(recipe).folds, []
         for near in folds:
             planes = Planes(recipe.ridge, shared and widest_columns(near.index.train), shared)
-            method = recipe.method(data, planes)
-            by_fold.append(method.answers(near, data.targets, ks, tallied=True))
+            by_fold.append(
+                recipe.method(data, planes).answers(near, data.targets, ks, tallied=True)
+            )
         rows = np.concatenate([near.left_out.rows for near in folds if near.left_out])
         order, worth = np.argsort(rows), recipe.class_weights(data)
-        return {
-            recipe._replace(k=k): row_losses(data, rows, np.concatenate(answers), worth)[order]
-            for k, answers in zip(ks, zip(*by_fold))
-        }
+        found: Losses = {}
+        for k, parts in zip(ks, zip(*by_fold)):
+            answers = data.rounded(np.concatenate(parts))
+            found[recipe._replace(k=k)] = row_losses(data, rows, answers, worth)[order]
+        return found
+
+    def _encoding(self, recipe: Recipe) -> tuple[Encoder, Coordinates]:
+        key = recipe.learns_weights, recipe.additive
+        if key not in self._encodings:
+            self._encodings[key] = recipe.encode(self.fitting)
+        return self._encodings[key]
 
     def _geometry(self, recipe: Recipe) -> Geometry:
         if recipe.geometry not in self._geometries:
-            encoder = self.unscaled.scaled(SCALERS[recipe.scaler], self.coordinates)
+            encoder, rows = self._encoding(recipe)
+            encoder = encoder.scaled(SCALERS[recipe.scaler], rows)
             folds = [(encoder, self.left_out)]
             if recipe.learns_weights:
-                learned = recipe.fold_weights(self.data, encoder, self.coordinates, self.seed)
+                learned = recipe.fold_weights(self.data, encoder, rows, self.seed)
                 folds = [
                     (encoder.weighted(weights), self.left_out.among(own))
                     for own, weights in learned
                 ]
                 encoder = encoder.weighted(pooled(learned))
             judged = [
-                Neighbours.leaving_out(self._index(own, recipe), rows, self.ks[-1])
-                for own, rows in folds
-                if len(rows.rows)
+                Neighbours.leaving_out(
+                    build_index(own.place(rows), recipe.distance), left_out, self.ks[-1]
+                )
+                for own, left_out in folds
+                if len(left_out.rows)
             ]
-            self._geometries[recipe.geometry] = Geometry(encoder, judged)
+            self._geometries[recipe.geometry] = Geometry(encoder, rows, judged)
         return self._geometries[recipe.geometry]
-
-    def _index(self, encoder: Encoder, recipe: Recipe) -> Index:
-        return build_index(encoder.place(self.coordinates), recipe.distance)
 
     def model(self, recipe: Recipe) -> Model:
         """Fitted to all of the rows, with what has been learned here."""
-        encoder, folds = self._geometry(recipe)
-        index = self._index(encoder, recipe) if recipe.learns_weights else folds[0].index
+        encoder, rows, folds = self._geometry(recipe)
+        index = None if recipe.learns_weights else folds[0].index
         model = model_for(recipe, self.data, seed=self.seed)
-        return model.assemble(recipe, self.data, encoder, index)
+        return model.assemble(recipe, self.data, encoder, rows, index)
 
     def k_range(self) -> tuple[int, int]:
         """The run of ks around the chosen one that are not measurably worse."""

@@ -7,7 +7,7 @@ import knn_helpers as knn
 from knn_search.batches import MEMORY_CELLS, slices
 from knn_study.model import details
 from knn_study.model.attribute_weights import is_absolute
-from knn_study.model.encoder import coordinates
+from knn_study.model.encoder import Coordinates
 from knn_study.model.model import CONSULTED, Model
 from knn_study.model.splits import FOLDS
 
@@ -17,14 +17,20 @@ SAMPLED_PAIRS = 50_000
 def importance(model: Model) -> pd.Series:
     """Each column's share of the distance between two rows drawn at random."""
     data, encoder = model.data_, model.encoder_
-    numbers, codes, owners = coordinates(encoder.columns, data.values)
-    count = min(SAMPLED_PAIRS, MEMORY_CELLS // len(owners))
+    numbers, codes = Coordinates.of(encoder.columns, data.values).beside(model.learned_)
+    count = min(SAMPLED_PAIRS, MEMORY_CELLS // encoder.width)
     first, second = np.random.default_rng(0).integers(len(data), size=(2, count))
+    number_owners, code_owners = encoder.owners()
     power = 1 if is_absolute(model.recipe_.distance) else 2
     differences = np.abs(encoder.scale(numbers[first]) - encoder.scale(numbers[second]))
     of_numbers = (differences**power).mean(axis=0) * encoder.weights**power
     of_codes = (codes[first] != codes[second]).mean(axis=0) * 2 * encoder.lengths**power
-    shares = np.bincount(owners, [*of_numbers, *of_codes], len(data.names))
+    of_numbers, of_totals = np.split(of_numbers, [len(number_owners)])
+    own = np.concatenate([of_numbers, of_codes])
+    if encoder.additive:  # whose share goes to the columns that make its totals differ
+        parts = encoder.additive.variances(numbers[first, : len(of_numbers)], codes[first])
+        own += of_totals.sum() * parts / (parts.sum() or 1)
+    shares = np.bincount([*number_owners, *code_owners], own, len(data.names))
     return pd.Series(shares / (shares.sum() or 1), data.names, name="importance")
 
 

@@ -93,7 +93,7 @@ def validate(data: Dataset, splits: list[Split], grid: Grid, seed: int, bar: tqd
         choice, answers = Choice(data.take(split.train), grid, seed), {}
         for recipe in set(choice.after_step.values()):
             with_support = recipe == choice.recipe or data.measure.scores_shares
-            answers[recipe] = choice.model(recipe).answers(data.values[split.test], with_support)
+            answers[recipe] = choice.model(recipe).answers(data.take(split.test), with_support)
         bar.update()
         return {step: answers[recipe] for step, recipe in choice.after_step.items()}
 

@@ -29,13 +29,20 @@ def find_leaks(data: Dataset) -> list[int]:
     def error(guesses: Any) -> float:
         return float(np.mean(np.abs(guesses - truth) if numeric else guesses != truth))
 
-    guessing = error(np.median(truth) if numeric else np.bincount(truth).argmax())
+    def guesses(column: ndarray, kind: type) -> ndarray:
+        nearest = _nearest(column)
+        # Two different levels are no nearer for standing side by side in a list.
+        is_unlike = np.nan_to_num(column, nan=-1) != np.nan_to_num(column[nearest], nan=-1)
+        return np.where(is_unlike & (not issubclass(kind, Number)), usual, truth[nearest])
+
+    usual = np.median(truth) if numeric else np.bincount(truth).argmax()
+    guessing = error(usual)
     if len(rows) < FEWEST_ROWS or guessing == 0:
         return []
     return [
         place
-        for place, column in enumerate(data.values[rows].T)
-        if error(truth[_nearest(column)]) <= (1 - GIVEN_AWAY) * guessing
+        for place, (column, kind) in enumerate(zip(data.values[rows].T, data.kinds))
+        if error(guesses(column, kind)) <= (1 - GIVEN_AWAY) * guessing
     ]
 
 

@@ -47,7 +47,7 @@ def _real_check(model: Model, rows: NewRows, predicted: pd.Series) -> str:
     """If the new rows hold the target, their score beside the one that was expected."""
     source = model.data_.schema.source
     names = [name for name in rows.given if cells.fold(name) == cells.fold(source.target)]
-    measure, classes = model.data_.measure, model.data_.classes
+    measure, classes = model.data_.measure, model.data_.target_levels
     if not names or source.target is None or not model.expected_ or measure.scores_shares:
         return ""
     try:
@@ -72,7 +72,7 @@ def _real_check(model: Model, rows: NewRows, predicted: pd.Series) -> str:
 
 def _truth(column: pd.Series, data: Dataset, decimal: str | None) -> ndarray:
     """Numbers or class codes, with NaN for a missing one. Unknown labels get codes of their own."""
-    missing, classes = data.schema.source.missing, data.classes
+    missing, classes = data.schema.source.missing, data.target_levels
     if classes is None or classes.dtype.kind in "iuf":
         numbers = gaps.without(
             read_numbers(with_own_type(column), decimal, missing).values, missing
@@ -83,6 +83,7 @@ def _truth(column: pd.Series, data: Dataset, decimal: str | None) -> ndarray:
     names = [cells.without_point_zero(str(label)) for label in classes.tolist()]
     distinct = Distinct.of(column, words_beside(names, missing))
     spelled = as_levels(distinct.text, names)
-    return distinct.spread(
-        pd.factorize(np.array([*names, *spelled], object))[0][len(names) :] * 1.0
-    )
+    codes = pd.factorize(np.array([*names, *spelled], object))[0][len(names) :]
+    if data.grades is not None and (codes >= len(names)).any():
+        raise ValueError(f"{spelled[codes.argmax()]!r} has no place in the order of its levels")
+    return distinct.spread(codes * 1.0)

@@ -115,9 +115,9 @@ class Recommendation:
 
     def predict(self, rows: Any) -> pd.Series:
         """Predict new rows from the whole table. A DataFrame's columns are matched by name."""
-        values = self.model.values(rows)
-        found = pd.DataFrame({"prediction": self.model.labels(values)})
-        return details.in_place(found, rows, values)["prediction"]
+        read = self.model.rows(rows)
+        found = pd.DataFrame({"prediction": self.model.labels(read)})
+        return details.in_place(found, rows, read.values)["prediction"]
 
     def predict_details(self, rows: Any) -> pd.DataFrame:
         """Each prediction, how sure it is, whether its row is unusual, and its neighbours."""

@@ -13,7 +13,8 @@ from sklearn.linear_model import LogisticRegression, Ridge
 
 from knn_search.batches import cores, map_all
 from knn_study.model.dataset import Dataset
-from knn_study.model.encoder import Encoder, coordinates
+from knn_study.model.effects import CrossFitting
+from knn_study.model.encoder import Encoder
 from knn_study.model.held_out import Answers, HeldOut
 from knn_study.model.scaling import standardize
 from knn_study.model.splits import Split
@@ -60,7 +61,7 @@ def _linear(data: Dataset, seed: int, split: Split) -> Answers:
         model = Ridge(1e-3)
     else:
         model = LogisticRegression(class_weight=_class_weight(data), max_iter=200)
-    return _answers(model, data, Split(train, split.test), as_codes=False)
+    return _answers(model, data, seed, Split(train, split.test), as_codes=False)
 
 
 def _forest(data: Dataset, seed: int, split: Split) -> Answers:
@@ -71,27 +72,27 @@ def _forest(data: Dataset, seed: int, split: Split) -> Answers:
         model = RandomForestRegressor(max_features=min(1.0, 30 / data.width), **options)
     else:
         model = RandomForestClassifier(class_weight=_class_weight(data), **options)
-    return _answers(model, data, split, as_codes=data.levels > MOST_FOREST_LEVELS)
+    return _answers(model, data, seed, split, as_codes=data.levels > MOST_FOREST_LEVELS)
 
 
 def _class_weight(data: Dataset) -> str | None:
     return "balanced" if data.measure.balances_classes else None
 
 
-def _answers(model: Any, data: Dataset, split: Split, as_codes: bool) -> Answers:
+def _answers(model: Any, data: Dataset, seed: int, split: Split, as_codes: bool) -> Answers:
     known = data.targets[split.train]
     if np.ptp(known) == 0:
         return HeldOut.of_guesses(data, [split]).answers
-    encoder, train = Encoder.learn(data.take(split.train))
+    encoder, train = Encoder.learn(CrossFitting(data.take(split.train), seed), enriched=True)
     encoder = encoder.scaled(standardize, train)
     points, queries = (
         np.hstack([encoder.scale(rows.numbers), rows.codes]) if as_codes else encoder.place(rows)
-        for rows in (train, coordinates(encoder.columns, data.values[split.test]))
+        for rows in (train, encoder.coordinates(data.take(split.test)))
     )
     queries = np.asarray(queries).clip(-FARTHEST, FARTHEST)
     predictions = model.fit(np.asarray(points), known).predict(queries)
     if data.classes is None or not data.measure.scores_shares:
-        return Answers(predictions)
+        return Answers(data.rounded(predictions))
     shares = np.zeros((len(queries), len(data.classes)))
     shares[:, model.classes_] = model.predict_proba(queries)
     return Answers(predictions, shares)

@@ -95,7 +95,7 @@ def _score_stack(
             for part in near.parts(width)
         ]
         answers = np.concatenate(parts, axis=1 + truth.ndim)  # algorithm x k x split x query
-        answers = as_shares(answers) if measure.scores_shares else answers
+        answers = as_shares(answers) if measure.scores_shares else data.rounded(answers)
         found = measure.score(truth, answers).reshape(len(methods), len(ks), scalers, len(stack))
         scores[:, : len(ks), done : done + scalers] = found.transpose(3, 1, 2, 0)
         done += scalers

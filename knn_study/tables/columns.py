@@ -9,7 +9,7 @@ from pandas.api import types
 
 from knn_search.batches import cores, map_all
 from knn_study.tables import cells
-from knn_study.tables.identifiers import is_sorted_by_class, why_useless
+from knn_study.tables.identifiers import is_free_text, is_sorted_by_class, why_useless
 from knn_study.tables.reading import Reading, again, read_column
 from knn_study.tables.schema import Note, Schema
 
@@ -17,6 +17,7 @@ from knn_study.tables.schema import Note, Schema
 KINDS = {
     "number": "number",
     "category": "category",
+    "text": "category",
     "date": "date",
     "day-first": "day-first",
     "month-first": "month-first",
@@ -49,7 +50,12 @@ def tidy(
         read = again(column, known) if known and kind in (None, known.kind) else None
         if read is None:
             read = read_column(column, kind, before.source.decimal, before.source.missing)
-            read = read if given else _unless_useless(read, sorted_by_class)
+            if not given and (reason := _why_useless(read, sorted_by_class)):
+                if read.column.kind != "category" or not is_free_text(name, read.values):
+                    return Reading.left_out(name, f": {reason}")
+                given, kind = "text", KINDS["text"]
+                read = read_column(column, kind, before.source.decimal, before.source.missing)
+                read = read._replace(notes=("is read as free text",))
         if given:
             encoded_as = given if given != kind else ""
             read = read._replace(column=read.column._replace(encoded_as=encoded_as))
@@ -99,13 +105,11 @@ def listed(names: Any, most: int = 60) -> str:
     return ", ".join(map(repr, names[:most])) + (", ..." if len(names) > most else "")
 
 
-def _unless_useless(read: Reading, sorted_by_class: bool) -> Reading:
+def _why_useless(read: Reading, sorted_by_class: bool) -> str:
     name, kind = read.column.name, read.column.kind
     if kind not in ("number", "category"):
-        return read
+        return ""
     reason = why_useless(name, read.values, read.ordered, sorted_by_class)
-    if not reason:
-        return read
-    if not pd.isna(read.values).all():
+    if reason and not pd.isna(read.values).all():
         reason += f". To use it, set it to {kind!r} with columns= (--column)"
-    return Reading.left_out(name, f": {reason}")
+    return reason

@@ -47,9 +47,7 @@ def conform(
         if misfit:
             misfits[column.name] = Note(f"In the new rows, column {column.name!r} {misfit}.", True)
         elif len(rows) > 1 and pd.isna(values).all():
-            usual = "commonest value" if column.kind == "category" else "median"
-            text = f"is empty, so it is filled with the table's {usual}"
-            remarks.append(Note(f"In the new rows, column {column.name!r} {text}.", True))
+            remarks.append(Note(f"In the new rows, column {column.name!r} is empty.", True))
         elif remark:
             remarks.append(Note(f"In the new rows, column {column.name!r} {remark}."))
     return Conformed(pd.DataFrame(read, rows.index), misfits, remarks)
@@ -93,6 +91,8 @@ def as_levels(names: Collection[str], levels: Sequence[str]) -> list[str]:
 
 def _category(given: pd.Series, column: Column, missing: gaps.Missing) -> tuple[Any, str, str]:
     distinct = Distinct.of(given, words_beside(column.levels, missing))
+    if column.encoded_as == "text":  # which is expected to be new
+        return distinct.spread(pd.Categorical(distinct.text.tolist())), "", ""
     known, names = set(column.levels), as_levels(distinct.text, column.levels)
     values = distinct.spread(pd.Categorical(names))
     is_new = np.array([name not in known for name in names], bool)

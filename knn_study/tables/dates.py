@@ -16,13 +16,24 @@ from knn_study.tables.schema import Column
 
 DATE_KINDS = ("date", "day-first", "month-first")
 NEAR_FUTURE = 10  # years
+CALENDAR_DAYS = (-700_000, 2_900_000)  # nearly the years 1 to 9999, which every zone knows
 
 _TIME = r"(?:[ T,]+\d{1,2}:\d\d.*)?"
-_MONTH = r"(?:jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
+_MONTH_NAMES = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+_MONTH = rf"(?:{'|'.join(_MONTH_NAMES)})[a-z]*\.?"
 _YEAR_FIRST = rf"\d{{4}}[-/.]\d\d?[-/.]\d\d?{_TIME}"
 _YEAR_LAST = rf"\d\d?[-/.]\d\d?[-/.](?:\d\d|\d{{4}}){_TIME}"
 _DAY_AND_MONTH = rf"(?i:\d\d?[- ]{_MONTH}[-, ]+|{_MONTH} \d\d?,? )"
 DATE = rf"(?:{_YEAR_FIRST}|{_YEAR_LAST}|{_DAY_AND_MONTH}\d{{2,4}}{_TIME})"
+_YEAR = r"(?P<year>(?:1[6-9]|2[01])\d\d)"
+_MONTHS_AND_QUARTERS = [
+    rf"{_YEAR}[-/M](?P<month>\d\d?)",
+    rf"(?P<month>\d\d?)[-/]{_YEAR}",
+    rf"(?P<name>{_MONTH})[-, ]*{_YEAR}",
+    rf"{_YEAR}[- ](?P<name>{_MONTH})",
+    rf"{_YEAR}[-/ ]?Q(?P<quarter>\d)",
+    rf"Q(?P<quarter>\d)[-/ ]?{_YEAR}",
+]
 _SHORT_YEAR = rf"^(\d\d?[-/.]\d\d?[-/.]|{_DAY_AND_MONTH})(\d\d)\b"
 _CLOCK_AND_ZONE = re.compile(r"([^:]*:\d\d(?::\d\d(?:[.,]\d+)?)?(?: ?[AaPp]\.?[Mm]\b\.?)?) *(.*)")
 _ZONES = {  # by their hours ahead of UTC
@@ -54,11 +65,41 @@ class Dates(NamedTuple):
     notes: tuple[str, ...] = ()
 
 
+def date_like(text: pd.Series) -> ndarray:
+    """Which cells are dates. 2011-12 is none among seasons, or among weeks such as 2011-40."""
+    parts = [own for own in map(_year_and_month, text.tolist()) if own]
+    are_seasons = len(parts) > 1 and all(month == (year + 1) % 100 for year, month in parts)
+    are_codes = len({month for _, month in parts if not 1 <= month <= 12}) > 1
+    if parts and not (are_seasons or are_codes):
+        text = _with_first_days(text)
+    return text.str.fullmatch(DATE).to_numpy(bool)
+
+
+def _year_and_month(cell: str) -> tuple[int, int] | None:
+    """With which a month or a quarter starts."""
+    for pattern in _MONTHS_AND_QUARTERS:
+        if found := re.fullmatch(pattern, cell, re.IGNORECASE):
+            parts = found.groupdict()
+            if "name" in parts:
+                return int(parts["year"]), 1 + _MONTH_NAMES.index(parts["name"][:3].lower())
+            return int(parts["year"]), int(parts.get("month") or 3 * int(parts["quarter"]) - 2)
+    return None
+
+
+def _with_first_days(text: pd.Series) -> pd.Series:
+    def first_day(cell: str) -> str:
+        parts = _year_and_month(cell)
+        return "{}-{:02}-01".format(*parts) if parts else cell
+
+    lacks_day = ~text.str.fullmatch(DATE)
+    return text.mask(lacks_day, text[lacks_day].map(first_day)) if lacks_day.any() else text
+
+
 def from_text(text: pd.Series, kind: str, like: Column | None = None) -> Dates:
     """`like` is the training column, if these are new rows."""
     if text.empty:
         return Dates(pd.array([], "datetime64[us, UTC]"), kind)
-    given, text = text, text.astype("string[pyarrow]")
+    given, text = text, _with_first_days(text.astype("string[pyarrow]"))
     refuse(given, ~text.str.fullmatch(DATE), _NO_DATE)
     text, notes = _with_centuries(text, like)
     text, minutes_ahead = _without_zones(text)
@@ -102,6 +143,12 @@ def as_days(dates: Any) -> ndarray:
     """Since 1970."""
     instants = pd.DatetimeIndex(dates).as_unit("us")
     return np.where(instants.isna(), np.nan, instants.asi8 / 86_400e6)
+
+
+def on_the_clock(days: ndarray, zone: str) -> pd.DatetimeIndex:
+    """The local times of days since 1970, to the second."""
+    seconds = np.rint(days.clip(*CALENDAR_DAYS) * 86_400).astype("datetime64[s]")
+    return pd.DatetimeIndex(seconds, tz="UTC").tz_convert(zone or "UTC").tz_localize(None)
 
 
 def written_day(days: float) -> str:

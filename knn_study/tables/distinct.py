@@ -16,6 +16,7 @@ class Distinct(NamedTuple):
     counts: ndarray
     padded: bool  # some cells differ only in the spaces around them
     errors: int  # spreadsheet errors, which are among the missing cells
+    order: tuple[str, ...] = ()  # every level, if their order was declared
 
     @classmethod
     def of(cls, column: pd.Series, missing: Missing = None) -> Self:
@@ -42,6 +43,9 @@ class Distinct(NamedTuple):
             np.bincount(codes + 1, minlength=1)[1:],
             padded=given != stripped and len(set(kept)) < len(kept),
             errors=int(np.isin(raw_codes, broken).sum()) if broken else 0,
+            order=tuple(cls.of(column.cat.categories.to_series(), words).text)
+            if is_ordered(column)
+            else (),
         )
 
     def only(self, keep: ndarray) -> Self:
@@ -65,6 +69,10 @@ class Distinct(NamedTuple):
             codes = np.append(values.codes, np.int8(-1))[self.codes]
             return pd.Categorical.from_codes(codes, dtype=values.dtype, validate=False)
         return pd.api.extensions.take(values, self.codes, allow_fill=True)
+
+
+def is_ordered(column: Any) -> bool:
+    return is_declared(column) and column.dtype.ordered
 
 
 def is_declared(column: Any) -> bool:

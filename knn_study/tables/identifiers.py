@@ -1,4 +1,4 @@
-"""Tell the columns that say nothing about a new row: IDs, row numbers and free text."""
+"""Tell the columns that say nothing about a new row, such as IDs, from free text and the rest."""
 
 import re
 from typing import Any
@@ -7,7 +7,11 @@ import numpy as np
 import pandas as pd
 from numpy import ndarray
 
-MOST_LEVELS = 30  # a category's rarer values beyond these share one level
+MOST_LEVELS = 30  # of a small category
+NAME_WORDS = 2  # a first and a last name; free text has more words than that on average
+_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
+WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
+_PLAIN_WORD = rf"[{_UNSPACED}]|(?<!\S)\W?[^\W\d_]+(?![\w@/]|[-.:]\w*\d|\.\w)"  # no part of a code
 _ID_NAME = r"(?:^| )(?:id|ids|uuid|guid|identifier)$|^id "
 _COUNTER_NAME = r"(?:^| )(?:index|idx|row|rownames|no|nr|key|code|serial)$|^(?:row |unnamed|#$)"
 _TIME_NAME = (
@@ -29,6 +33,13 @@ def is_sorted_by_class(labels: Any) -> bool:
     return 1 < runs <= len(cells) / 5 and runs == len(cells.unique())
 
 
+def is_free_text(name: Any, values: pd.Categorical) -> bool:
+    """Of a column whose values are mostly different."""
+    sample = values.categories[:: 1 + len(values.categories) // 500]
+    words = sum(len(re.findall(_PLAIN_WORD, text)) for text in sample)
+    return words > NAME_WORDS * len(sample) and not re.search(_ID_NAME, _words(name))
+
+
 def why_useless(name: Any, values: Any, ordered: ndarray | None, sorted_by_class: bool) -> str:
     """The reason to leave out a Categorical, or numbers that are also given sorted. "" keeps it."""
     if ordered is None:
@@ -48,7 +59,7 @@ def why_useless(name: Any, values: Any, ordered: ndarray | None, sorted_by_class
         return ""
     if ordered is None:
         mostly_unique = distinct >= 10 or distinct == count > 4
-        return "most of its values are different, like IDs or free text" if mostly_unique else ""
+        return "most of its values are different, like IDs or names" if mostly_unique else ""
     steps = np.diff(values[~np.isnan(values)])
     if sorted_by_class and count >= 20 and max((steps > 0).mean(), (steps < 0).mean()) > 0.9:
         return (

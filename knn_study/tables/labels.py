@@ -10,7 +10,7 @@ from pandas.api import types
 
 from knn_study.tables import cells
 from knn_study.tables.columns import listed
-from knn_study.tables.distinct import Distinct, is_declared
+from knn_study.tables.distinct import Distinct, is_declared, is_ordered
 from knn_study.tables.quantities import Quantities, plain_numbers, read_numbers, with_own_type
 from knn_study.tables.reading import Reading, guess_kind, holds_collections, numbers, read_names
 from knn_study.tables.schema import Note, Schema, Source
@@ -145,6 +145,13 @@ def is_numeric_target(y: Any, labels: ndarray) -> bool:
         if is_duration:
             return True
     return labels.dtype.kind in "iuf" and is_quantity(labels)
+
+
+def grades_of(y: Any) -> ndarray | None:
+    """The levels of an ordered target, lowest first, unless they are numbers already."""
+    if not is_ordered(y) or all(cells.is_number(str(level)) for level in y.dtype.categories):
+        return None
+    return y.dtype.categories.to_numpy()
 
 
 def without_unlabelled(

@@ -38,6 +38,10 @@ def with_own_type(column: pd.Series) -> pd.Series:
         column = pd.to_datetime(column, utc=len(zones) > 1)
     elif held == "timedelta":
         column = pd.to_timedelta(column)
+    elif held == "period":
+        column = pd.to_datetime(column.map(lambda period: period.start_time, na_action="ignore"))
+    elif isinstance(column.dtype, pd.PeriodDtype):
+        column = column.dt.start_time
     return column.dt.total_seconds() if column.dtype.kind == "m" else column
 
 

@@ -6,7 +6,7 @@ from typing import Any
 
 import pandas as pd
 
-from knn_study.tables.columns import asked_kinds, find_column, tidy
+from knn_study.tables.columns import KINDS, asked_kinds, find_column, tidy
 from knn_study.tables.labels import could_be_classes, read_labels
 from knn_study.tables.schema import Note, Schema, Source
 from knn_study.tables.sheet import Options, naming, read_sheet
@@ -32,8 +32,8 @@ def read_table(
     target
         The column to predict: a name, or a position from 0. By default the last.
     columns
-        Overrules what a column is: "number", "category", "date", "day-first", "month-first" or
-        "ignore". It may name the target.
+        Overrules what a column is: "number", "category", "text", "date", "day-first",
+        "month-first" or "ignore". It may name the target.
     groups
         A column to keep in X although it is an ID, for passing on as `groups=`.
     missing
@@ -70,7 +70,7 @@ def read_numbered(
 
     def spelled(first_cells: dict[str, list[str]]) -> list[str]:
         label, _, kinds = roles(list(first_cells))
-        categories = [name for name, kind in kinds.items() if kind == "category"]
+        categories = [name for name, kind in kinds.items() if KINDS[kind] == "category"]
         return [*categories, label] if could_be_classes(first_cells[label]) else categories
 
     with naming(path):

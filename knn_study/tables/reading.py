@@ -118,7 +118,8 @@ def _dates(column: pd.Series, found: dates.Dates, errors: int) -> Reading:
 
 def again(column: pd.Series, earlier: Column) -> Reading | None:
     """An earlier reading stands, unless the caller has changed the column's type since."""
-    if earlier.kind == "category" and is_declared(column):
+    holds_names = is_declared(column) and types.is_string_dtype(column.cat.categories)
+    if earlier.kind == "category" and holds_names:
         return Reading(column.array, _with_levels(earlier, column.array))
     if earlier.kind == "number" and column.dtype == float:
         values = gaps.without(column.to_numpy(), None)
@@ -158,9 +159,11 @@ def _with_range(column: Column, ordered: ndarray) -> Column:
 
 
 def _with_levels(column: Column, names: pd.Categorical, repeats: ndarray | None = None) -> Column:
+    if names.ordered:
+        return column._replace(levels=tuple(names.categories.tolist()), is_ordered=True)
     counts = np.bincount(names.codes.astype(np.intp) + 1, repeats, minlength=1)[1:]
     commonest = np.argsort(-counts, kind="stable")[: np.count_nonzero(counts)]
-    return column._replace(levels=tuple(names.categories[commonest].tolist()))
+    return column._replace(levels=tuple(names.categories[commonest].tolist()), is_ordered=False)
 
 
 def _errors_note(errors: int) -> tuple[str, ...]:
@@ -176,7 +179,7 @@ def guess_kind(real: Distinct, decimal: str | None) -> tuple[str, str]:
     text, counts = real.text.iloc[::step], real.counts[::step]
     if text.empty:
         return "category", ""
-    if 2 * counts[text.str.fullmatch(dates.DATE).to_numpy(bool)].sum() >= counts.sum():
+    if 2 * counts[dates.date_like(text)].sum() >= counts.sum():
         return "date", ""
     if decimal != "," and cells.are_lists(text):
         example = text[text.str.contains(",")].iloc[0]
@@ -217,6 +220,6 @@ def read_names(distinct: Distinct, merge: bool) -> Reading:
         notes.append("has values that differ only in the spaces around them, and count as one")
     if "NA" in spellings:
         notes.append("has NA as a value, not a gap; missing= (--missing) overrules")
-    names = pd.Categorical(merged)
+    names = pd.Categorical(merged, distinct.order or None, ordered=bool(distinct.order))
     column = _with_levels(Column(distinct.text.name, "category"), names, distinct.counts)
     return Reading(distinct.spread(names), column, tuple(notes))

@@ -16,7 +16,7 @@ class Column(NamedTuple):
     name: Any
     kind: str
     unit: str = ""
-    levels: tuple[str, ...] = ()  # a category's, commonest first
+    levels: tuple[str, ...] = ()  # a category's, commonest first unless `is_ordered`
     low: float = 0.0  # a number's range, or a date's in days
     high: float = 0.0
     sizes: tuple[float, ...] = ()  # a number's small, typical and large size, zeros aside
@@ -25,6 +25,7 @@ class Column(NamedTuple):
     zone: str = ""  # of a date's times, for new ones that name none
     last_year: int = 2068  # the latest that two digits can mean
     encoded_as: str = ""  # a kind that is read like `kind`, but has an encoder of its own
+    is_ordered: bool = False  # the levels stand in an order that was declared
 
 
 class Source(NamedTuple):

@@ -94,7 +94,7 @@ def test_weights_find_the_category_date_and_gappy_number_that_matter(distance):
 def test_the_plain_setting_stays_when_nothing_clearly_wins():
     y = np.arange(300) % 2
     recipe = recommend(X + 9 * y[:, None], y, repeats=2).recipe
-    assert recipe.geometry == ("standardize", "euclidean", False)
+    assert recipe.geometry == ("standardize", "euclidean", False, False)
     assert recipe.algorithm != "local_linear"
 
 

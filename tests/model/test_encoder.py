@@ -9,6 +9,7 @@ from knn_search import compiled, shortcuts_off
 from knn_search.one_hot import OneHot
 from knn_study import accuracy_tensor
 from knn_study.model.dataset import Dataset
+from knn_study.model.effects import CrossFitting
 from knn_study.model.encoder import Encoder
 from knn_study.model.method import build_index
 from knn_study.model.scaling import standardize
@@ -19,10 +20,10 @@ def test_points_by_hand():
         {"size": [1, None, 3, 50, 2], "town": ["Ayr", "Ayr", "Bath", "Oban", None]}
     )
     data = Dataset.of(table, [0, 1, 0, 1, 0], columns={"town": "category"})
-    encoder, rows = Encoder.learn(data.take(np.arange(3)))
+    encoder, rows = Encoder.learn(CrossFitting(data.take(np.arange(3)), 0))
     half = 0.5**0.5
-    expected = [[-1, half, 0], [0, half, 0], [1, 0, half], [48, 0, 0], [0, half, 0]]
-    assert np.allclose(encoder.scaled(standardize, rows).points(data.values), expected)
+    expected = [[-1, half, 0], [0, half, 0], [1, 0, half], [48, 0, 0], [0, 0, 0]]
+    assert np.allclose(encoder.scaled(standardize, rows).place(encoder.coordinates(data)), expected)
 
 
 @pytest.mark.parametrize("distance", ["euclidean", "manhattan"])

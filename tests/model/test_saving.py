@@ -85,11 +85,12 @@ def test_a_version_1_file_still_gives_its_details_and_survives_saving_again(file
 def test_loading_fits_nothing_so_no_later_constant_changes_a_saved_model(tmp_path, monkeypatch):
     table = X.assign(street=[f"street {row % 40}" for row in range(len(X))])
     new = NEW[:200].assign(street=[f"street {row % 50}" for row in range(200)])
-    fitted = model.TableRegressor(45, algorithm="local_linear").fit(table, PRICE)
+    fitted = model.TableRegressor(45, algorithm="local_linear", learns_weights=True, additive=True)
+    fitted.fit(table, PRICE)
     fitted.save(tmp_path / "model")
     before = fitted.predict_details(new)
     monkeypatch.setattr(column_encoders, "BEYOND", -0.3)
-    monkeypatch.setattr(column_encoders, "MOST_LEVELS", 3)
+    monkeypatch.setattr(column_encoders, "MOST_CODES", 3)
     monkeypatch.setattr(encoder, "LEVEL_LENGTH", 9)
     monkeypatch.setattr(model, "CONSULTED", 2)
     monkeypatch.setattr(calibration, "COVERAGE", 0.5)
@@ -244,5 +245,5 @@ def test_a_version_1_file_with_a_zone_that_it_could_not_name_loads(tmp_path):
 
 
 def test_a_version_1_file_takes_far_nines_for_codes_only_where_its_table_had_gaps():
-    values = load_model(SAVED / "sold_v1.knn").values(X[1:2].assign(area=-9999, age=-9999))
+    values = load_model(SAVED / "sold_v1.knn").rows(X[1:2].assign(area=-9999, age=-9999)).values
     assert np.isnan(values[0]).tolist() == [False, False, True]

@@ -32,7 +32,7 @@ def test_its_losses_are_those_of_real_leave_one_out_predictions(measure, seed, c
         for group in np.unique(data.groups):
             own = data.groups == group
             model = model_for(recipe, data).fit(X[~own], y[~own])
-            predictions, shares = model.answers(X[own])
+            predictions, shares = model.answers(model.rows(X[own]))
             answers.extend(predictions if measure == "mae" else shares)
         expected = row_losses(data, np.arange(ROWS), np.array(answers), None)
         np.testing.assert_allclose(losses, expected, atol=1e-9, err_msg=str(recipe))

@@ -164,7 +164,7 @@ def test_perfect_splits_do_not_prove_perfection():
 
 def test_rivals_are_scored_on_the_same_splits_and_named_when_better():
     random = np.random.default_rng(0)
-    X = random.normal(size=(200, 8))
+    X = random.uniform(-2, 2, (200, 8))
     y = X.sum(axis=1) + 0.1 * random.normal(size=200)
     best = recommend(X, y, algorithms="classical", repeats=3)
     errors = []

@@ -97,7 +97,7 @@ def test_a_number_is_never_parsed_again_as_text(tmp_path):
         pd.DataFrame({"price": [3.125, "3,125"], "kind": "a"}),
         [[3.125, "a"]],
     ]
-    assert all((model.values(rows)[:, 0] == 3.125).all() for rows in forms)
+    assert all((model.rows(rows).values[:, 0] == 3.125).all() for rows in forms)
     mixed, _ = tidy(pd.DataFrame({"x": [1.065, "5,1", Decimal("2.125"), "4,25"]}))
     assert mixed["x"].tolist() == [1.065, 5.1, 2.125, 4.25]
 
@@ -196,7 +196,7 @@ def test_cells_that_are_filled_in_against_the_tables_habit_are_marked():
     table = table.assign(town=AB).mask(np.random.default_rng(0).random((120, 7)) < 0.1)
     model = TableClassifier().fit(table.assign(a=X), AB)
     whole = table.dropna()[:3]
-    with pytest.warns(TableNote, match="'town' is empty, so it is filled"):
+    with pytest.warns(TableNote, match="'town' is empty"):
         assert set(model.predict_details(whole.assign(town=None))["unusual"]) == {"missing: town"}
     whole.iloc[0, 0] = whole.iloc[1, 1] = np.nan
     whole.iloc[2, 1:] = np.nan

@@ -58,8 +58,8 @@ def test_a_rare_category_counts_no_more_than_a_common_one():
 def test_gaps_are_filled_from_the_training_rows_alone():
     table = pd.DataFrame({"x": [1.5, 2.5, 9.5, 100, 100, None], "c": list("aabbb?")})
     split = Split(np.arange(3), np.arange(3, 6))
-    train, test = next(split_points(Dataset.of(table, [0] * 6), split, [lambda a, b: (a, b)]))
-    assert test[-1].tolist() == train[1].tolist()
+    _, test = next(split_points(Dataset.of(table, [0] * 6), split, [lambda a, b: (a, b)]))
+    assert test[-1].tolist() == [2.5, 0, 0]
 
 
 @pytest.mark.parametrize(

@@ -1,6 +1,7 @@
 """The notebooks' figures. Each function returns a matplotlib Figure."""
 
 from knn_study.notebook.plots.geometry import (
+    dates_and_levels,
     kd_cells,
     neighbours,
     regression,
@@ -26,6 +27,7 @@ __all__ = [
     "bars",
     "confusion",
     "curves",
+    "dates_and_levels",
     "errors",
     "gaps",
     "heatmaps",

@@ -18,6 +18,7 @@ from knn_study.model.estimators import KNNRegressor
 from knn_study.model.method import USUAL, named_algorithms
 from knn_study.model.scaling import SCALERS
 from knn_study.notebook.plots.style import (
+    BLUE,
     FIXED,
     GREY,
     ORANGE,
@@ -205,6 +206,23 @@ def unit_circles(query: Any, distances: Sequence[str], title: str) -> Figure:
         axes.set(title=distance.title(), xlabel="first column", aspect=1)
         axes.grid(False)
     grid[0].set_ylabel("second column")
+    return figure
+
+
+def dates_and_levels(months: pd.DataFrame, shops: pd.DataFrame, title: str) -> Figure:
+    """`months` has two coordinates a month, and `shops` a price, a coordinate and a row count."""
+    figure, (left, right) = panels(title, 1, 2, 4.4)
+    left.add_patch(Circle((0, 0), 1, fill=False, color=GREY, linewidth=0.8))
+    left.scatter(*months.to_numpy().T, color=BLUE, zorder=3)
+    for name, point in months.iterrows():
+        left.annotate(str(name), tuple(1.2 * point), ha="center", va="center")
+    left.set(title="December lies beside January", xlabel="sine", ylabel="cosine", aspect=1)
+    left.set(xlim=(-1.4, 1.4), ylim=(-1.4, 1.4), xticks=[-1, 0, 1], yticks=[-1, 0, 1])
+    counts = shops["rows"].map("shops with {} rows".format)
+    scatter_classes(right, shops[["true price", "coordinate"]], counts, size=34)
+    right.set(title="A category is placed by its targets", ylabel="learned coordinate")
+    right.set_xlabel("the shop's true price")
+    right.legend()
     return figure
 
 

@@ -1,7 +1,6 @@
 """Figures of scores."""
 
 from collections.abc import Mapping
-from typing import Any
 
 import numpy as np
 import pandas as pd
@@ -10,6 +9,7 @@ import xarray as xr
 from matplotlib.figure import Figure
 from matplotlib.ticker import MaxNLocator
 
+from knn_study.model.held_out import HeldOut
 from knn_study.model.measures import MEASURES, Measure
 from knn_study.notebook.plots.style import (
     BLUE,
@@ -201,19 +201,23 @@ def confusion(counts: pd.DataFrame, title: str) -> Figure:
     return figure
 
 
-def errors(predictions: pd.DataFrame, title: str) -> Figure:
+def errors(held_out: HeldOut, title: str) -> Figure:
     figure, (left, right) = panels(title, 1, 2, 4)
-    shown: Any = predictions.drop_duplicates("row")[:5000]
-    left.scatter(shown["truth"], shown["predicted"], s=10, alpha=0.35, color=BLUE, linewidth=0)
-    left.axline([shown["truth"].mean()] * 2, slope=1, color=GREY, linestyle="--", label="perfect")
+    shown = np.sort(np.unique(held_out.rows, return_index=True)[1])[:5000]
+    truth, predicted = held_out.truth[shown], held_out.answers.predictions[shown]
+    left.scatter(truth, predicted, s=10, alpha=0.35, color=BLUE, linewidth=0)
+    left.axline([truth.mean()] * 2, slope=1, color=GREY, linestyle="--", label="perfect")
     left.set(xlabel="true value", ylabel="predicted value")
     left.legend()
-    right.hist(shown["predicted"] - shown["truth"], bins=40, color=BLUE)
+    right.hist(predicted - truth, bins=40, color=BLUE)
     right.set(xlabel="predicted minus true", ylabel="rows")
     for axes in (left, right):
         axes.locator_params(nbins=4)
         as_quantity(axes.xaxis)
         as_quantity(axes.yaxis)
+    if (grades := held_out.data.grades) is not None:
+        for axis in (left.xaxis, left.yaxis):
+            axis.set_ticks(range(len(grades)), [drawable(grade)[:12] for grade in grades])
     return figure
 
 
