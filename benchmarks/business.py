@@ -39,10 +39,10 @@ def _split(task: Task, repeat: int) -> dict[str, float]:
 
 
 def _forest_fits(task: Task) -> float:
-    """A forest needs numbers, so it gets skrub's. The time to make those is not counted."""
+    """The forest gets skrub's encoding of dates and text, whose own time is not counted."""
     X, y = load(task)
-    numbers = boosting(task.numeric)[0].fit_transform(X, y).to_numpy(float)
-    fit = partial(forest(task.numeric)[-1].fit, numbers, y)
+    encoded = boosting(task.numeric)[0].fit_transform(X, y)
+    fit = partial(forest(task.numeric).fit, encoded, y)
     return seconds(partial(_recommend, task, X, y), 0.1) / seconds(fit, 0.3)
 
 

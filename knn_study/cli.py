@@ -133,7 +133,7 @@ def _parameters(given: argparse.Namespace) -> dict[str, Any]:
     """The settings of your_data.ipynb. The files are read once here, so that mistakes fail fast."""
     from knn_study.results import check_destination
     from knn_study.tables.columns import find_column
-    from knn_study.tables.new_rows import read_new_rows
+    from knn_study.tables.new_rows import check_early
     from knn_study.tables.reader import read_table
     from knn_study.tables.schema import Schema
 
@@ -144,7 +144,7 @@ def _parameters(given: argparse.Namespace) -> dict[str, Any]:
     new_options = _given({"sheet": given.new_sheet, "accept": given.accept})
     X, _ = read_table(given.table, given.target, columns=columns, groups=given.groups, **options)
     if given.predict:
-        read_new_rows(given.predict, X, **new_options)
+        check_early(given.predict, X, **new_options)
     if given.time not in (None, "auto", "none", "off"):
         find_column(given.time, list(Schema.on(X).source.names))
     if given.save:

@@ -79,7 +79,8 @@ class Dataset(Rows):
         units = np.arange(len(values)) if groups is None else as_groups(groups, len(values))
         when = find_time(time, X, schema, values)
         grades = grades_of(y) if chosen.numeric else None
-        return cls(values, words, schema, targets, classes, chosen, row_names, units, when, grades)
+        data = cls(values, words, schema, targets, classes, chosen, row_names, units, when, grades)
+        return data if groups is None else data.grouped_by(units)
 
     def take(self, rows: Any) -> Self:
         return replace(
@@ -91,13 +92,18 @@ class Dataset(Rows):
         )
 
     def without(self, places: list[int]) -> Self:
-        kept = [place for place in range(len(self.names)) if place not in places]
-        columns = tuple(c for place, c in enumerate(self.schema.columns) if place in kept)
-        words = {new: self.words[old] for new, old in enumerate(kept) if old in self.words}
-        values = np.delete(self.values, places, axis=1)
+        columns = tuple(c for place, c in enumerate(self.schema.columns) if place not in places)
+        is_gone = self.time and self.time.name in [self.names[place] for place in places]
         return replace(
-            self, values=values, words=words, schema=self.schema._replace(columns=columns)
+            super().without(places),
+            schema=self.schema._replace(columns=columns),
+            time=None if is_gone else self.time,
         )
+
+    def grouped_by(self, groups: ndarray) -> Self:
+        """A new group's rows are not later ones by a count that starts again for each group."""
+        time = self.time if self.time and self.time.is_shared else None
+        return replace(self, groups=groups, time=time)
 
     def with_duplicates(self, duplicates: str) -> Self:
         if duplicates not in ("split", "together"):

@@ -65,6 +65,11 @@ def _why_unusual(
     return reasons
 
 
+def with_unseen(found: pd.DataFrame, subject: Any, is_new: ndarray) -> pd.DataFrame:
+    marked = (f"unseen: {subject}; " + found["unusual"]).str.removesuffix("; ")
+    return found.assign(unusual=np.where(is_new, marked, found["unusual"])).reset_index(drop=True)
+
+
 def in_place(found: pd.DataFrame, rows: Any, values: ndarray) -> pd.DataFrame:
     """Indexed like the rows. A row whose every cell is missing gets no answer."""
     rows = as_pandas(rows)

@@ -1,6 +1,6 @@
 """The model: an encoder, points, targets, a method and a calibration, as an estimator."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any, Self
@@ -24,6 +24,7 @@ from knn_study.model.held_out import Answers, HeldOut
 from knn_study.model.local_linear import RIDGE, Planes, widest_columns
 from knn_study.model.measures import usual_measure
 from knn_study.model.method import build_index
+from knn_study.model.new_subjects import is_unseen
 from knn_study.model.new_values import Columns, as_rows, columns_of, new_values, training_table
 from knn_study.model.recipe import Recipe, pooled
 from knn_study.model.rows import Rows
@@ -107,6 +108,8 @@ class Model(BaseEstimator):
         self.class_weights_ = recipe.class_weights(data)
         self.consulted_ = min(CONSULTED, len(data))
         self.expected_: tuple[float, ...] = ()
+        # A column that names subjects, and the model that answers for one that it does not hold.
+        self.new_subjects_: tuple[Any, Model] | None = None
         # The calibration takes a while, and bare predictions do without it.
         self.later_: dict[str, Any] = {}
         if data.classes is not None:
@@ -163,6 +166,21 @@ class Model(BaseEstimator):
         check_is_fitted(self)
         return new_values(as_rows(X), self.data_, self.columns_, type(self).__name__)
 
+    def by_subject(self, X: Any, rows: Rows, work: Callable[["Model", Rows], Any]) -> Any:
+        """`work` for each of X's `rows`: an array or a table, from the model for its subject."""
+        if self.new_subjects_ is None:
+            return work(self, rows)
+        subject, other = self.new_subjects_
+        is_new = is_unseen(subject, self.data_, X, rows)
+        unused = [n for n, name in enumerate(self.data_.names) if name == subject]
+        theirs = rows.without(unused) if len(other.data_.names) < len(self.data_.names) else rows
+        jobs = [(self, rows.take(~is_new)), (other, theirs.take(is_new))]
+        parts = [work(model, own) for model, own in jobs if len(own)]
+        back = np.argsort(np.argsort(is_new, kind="stable"))
+        if not isinstance(parts[0], pd.DataFrame):
+            return np.concatenate(parts)[back]
+        return details.with_unseen(pd.concat(parts).iloc[back], subject, is_new)
+
     def calibration(self) -> Calibration:
         """From the held-out answers of `recommend`, or else from those of a cross-validation."""
         if "calibration" not in self.later_:
@@ -186,23 +204,33 @@ class Model(BaseEstimator):
 
     def predict(self, X: Any) -> ndarray:
         """Every row gets an answer, whichever of its values are missing."""
-        return self.labels(self.rows(X))
+        return self.by_subject(X, self.rows(X), Model.labels)
 
     def predict_details(self, X: Any) -> pd.DataFrame:
         """Each prediction, how sure it is, whether its row is unusual, and its neighbours."""
         rows = self.rows(X)
+        return details.in_place(self.by_subject(X, rows, Model._details), X, rows.values)
+
+    def _details(self, rows: Rows) -> pd.DataFrame:
         known = self.data_, self.encoder_, self.calibration()
         is_empty = np.isnan(rows.values).all(axis=0) & (len(rows) > 1)
         parts = [
             details.table(*known, own.values, near, self.answer(near), is_empty)
             for own, near in self.neighbours(rows)
         ]
-        return details.in_place(pd.concat(parts, ignore_index=True), X, rows.values)
+        return pd.concat(parts, ignore_index=True)
+
+    def _probabilities(self, rows: Rows) -> ndarray:
+        return self.calibration().probabilities(self.answers(rows))
 
     def save(self, path: str | Path) -> None:
         """Write the model for `load_model`. The file holds every training row."""
         check_is_fitted(self)
-        fitted = saving.Fitted(
+        saving.write(self._fitted(), path)
+
+    def _fitted(self) -> saving.Fitted:
+        other = self.new_subjects_
+        return saving.Fitted(
             recipe=self.recipe_,
             columns=self.columns_,
             seed=self.seed,
@@ -213,8 +241,8 @@ class Model(BaseEstimator):
             consulted=self.consulted_,
             calibration=self.calibration(),
             expected=self.expected_,
+            new_subjects=other and (other[0], other[1]._fitted()),
         )
-        saving.write(fitted, path)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -225,8 +253,7 @@ class Model(BaseEstimator):
 class TableClassifier(ClassifierMixin, Model):
     def predict_proba(self, X: Any) -> ndarray:
         """Calibrated, in the order of `classes_`."""
-        rows = self.rows(X)
-        return self.calibration().probabilities(self.answers(rows))
+        return self.by_subject(X, self.rows(X), Model._probabilities)
 
 
 class TableRegressor(RegressorMixin, Model):
@@ -241,7 +268,10 @@ def model_for(recipe: Recipe, data: Dataset, **options: Any) -> Model:
 
 def load_model(path: str | Path) -> Model:
     """Read what `save` wrote, as the estimator that it was. Nothing is fitted again."""
-    saved = saving.read(path)
+    return _restored(saving.read(path))
+
+
+def _restored(saved: saving.Fitted) -> Model:
     recipe, data, encoder = saved.recipe, saved.data, saved.encoder
     rows = Coordinates.of(encoder.columns, data.values).beside(saved.learned)
     model = model_for(recipe, data, columns=saved.columns, seed=saved.seed)
@@ -250,4 +280,7 @@ def load_model(path: str | Path) -> Model:
     model.consulted_ = saved.consulted
     model.expected_ = saved.expected
     model.later_["calibration"] = saved.calibration
+    if saved.new_subjects:
+        subject, other = saved.new_subjects
+        model.new_subjects_ = subject, _restored(other)
     return model

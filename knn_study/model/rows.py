@@ -27,6 +27,11 @@ class Rows:
         words = {place: terms[rows] for place, terms in self.words.items()}
         return replace(self, values=self.values[rows], words=words)
 
+    def without(self, places: list[int]) -> Self:
+        kept = [place for place in range(self.values.shape[1]) if place not in places]
+        words = {new: self.words[old] for new, old in enumerate(kept) if old in self.words}
+        return replace(self, values=self.values[:, kept], words=words)
+
 
 def rows_of(table: pd.DataFrame, schema: Schema) -> Rows:
     """`table` holds the schema's columns, as `tidy` or `conform` gives them."""

@@ -31,6 +31,7 @@ from knn_study.tables.schema import Column, Schema, Source
 
 FORMAT = "knn-study model"
 VERSION = 2
+NEW_SUBJECTS = "new-subjects/"  # the folder of the model for them
 _ENCODER_ARRAYS = ("origins", "units", "weights", "levels", "lengths")
 _DAMAGE = (
     zipfile.BadZipFile,
@@ -57,14 +58,16 @@ class Fitted(NamedTuple):
     consulted: int
     calibration: Calibration
     expected: tuple[float, ...]
+    new_subjects: "tuple[Any, Fitted] | None"
 
 
-def write(fitted: Fitted, path: str | Path) -> None:
-    """The file appears whole, and only once it has been seen to load."""
-    path, data, encoder = Path(path).expanduser().resolve(), fitted.data, fitted.encoder
+def _plain(fitted: Fitted) -> tuple[dict[str, Any], dict[str, ndarray]]:
+    """Return (what goes into model.json, the arrays by name)."""
+    data, encoder = fitted.data, fitted.encoder
     about = {
         "format": FORMAT,
         "version": VERSION,
+        "new_subjects": None,
         "recipe": fitted.recipe._asdict(),
         "table": fitted.columns and list(fitted.columns.items()),
         "seed": fitted.seed,
@@ -88,6 +91,19 @@ def write(fitted: Fitted, path: str | Path) -> None:
             arrays |= _named(f"effect-{place}-{part}", effect)
     if encoder.additive:
         arrays |= _named("additive", encoder.additive)
+    if fitted.new_subjects:
+        subject, other = fitted.new_subjects
+        described, own_arrays = _plain(other)
+        about["new_subjects"] = subject, described
+        arrays |= {f"{NEW_SUBJECTS}{name}": array for name, array in own_arrays.items()}
+        arrays["subjects"] = np.array(dict(data.schema.ids).get(subject, ()), float)
+    return about, arrays
+
+
+def write(fitted: Fitted, path: str | Path) -> None:
+    """The file appears whole, and only once it has been seen to load."""
+    path = Path(path).expanduser().resolve()
+    about, arrays = _plain(fitted)
     try:
         with staging(path.parent, private=path.exists()) as stage:
             with zipfile.ZipFile(
@@ -147,8 +163,14 @@ def _array(file: IO[bytes]) -> ndarray:
 
 def _restored(about: dict[str, Any], arrays: dict[str, ndarray]) -> Fitted:
     columns = tuple(Column(**column) for column in about["columns"])
+    schema, new_subjects = Schema(columns, (), Source(**about["source"])), None
+    if about["new_subjects"]:
+        subject, described = about["new_subjects"]
+        theirs = {name.removeprefix(NEW_SUBJECTS): arrays[name] for name in arrays if "/" in name}
+        new_subjects = subject, _checked(_restored(described, theirs))
+        schema = schema._replace(ids=((subject, tuple(arrays["subjects"].tolist())),))
     data = Dataset(
-        schema=Schema(columns, (), Source(**about["source"])),
+        schema=schema,
         values=arrays["values"],
         words={},
         targets=arrays["targets"],
@@ -182,6 +204,7 @@ def _restored(about: dict[str, Any], arrays: dict[str, ndarray]) -> Fitted:
         consulted=about["consulted"],
         calibration=Calibration(**{name: float(x) for name, x in about["calibration"].items()}),
         expected=about["expected"],
+        new_subjects=new_subjects,
     )
 
 
@@ -213,6 +236,10 @@ def _checked(fitted: Fitted) -> Fitted:
         all((np.diff(terms) > 0).all() and np.isfinite(slopes).all() for terms, slopes in effects),
         data.grades is None or np.isin(data.targets, range(len(data.grades))).all(),
     ]
+    if fitted.new_subjects:
+        subject, other = fitted.new_subjects
+        sound.append(np.array_equal(other.data.targets, data.targets))
+        sound.append(len(other.data.names) == max(len(data.names) - (subject in data.names), 1))
     if not (
         all(sound) and np.isin(fitted.plane_columns, range(encoder.place(rows).shape[1])).all()
     ):

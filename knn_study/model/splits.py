@@ -11,7 +11,7 @@ from numpy import ndarray
 from knn_inputs import as_count
 from knn_search import LeftOut
 from knn_study.model.dataset import Dataset, as_groups, read_targets
-from knn_study.model.time_order import BLOCKS
+from knn_study.model.time_order import BLOCKS, PERIODS
 
 FOLDS = 5
 CROSS_FITTING_FOLDS = 10
@@ -136,19 +136,20 @@ def _strata(codes: ndarray, groups: ndarray) -> tuple[ndarray, ndarray]:
 def _sliding(data: Dataset, proportion: float, repeats: int, seed: int) -> Iterator[Split]:
     """Cut the later rows into blocks. Each is tested on that proportion of rows just before it."""
     assert data.time is not None
-    shares = data.time.rows_before() / len(data)
+    # Rows of one time all stand where the last of them does, so the latest are always tested.
+    shares = (np.searchsorted(np.sort(data.time.order), data.time.order, "right") - 1) / len(data)
     edges = [round(proportion + (1 - proportion) * r / repeats, 12) for r in range(repeats + 1)]
     for start, stop in pairwise(edges):
         trains = (shares >= round(start - proportion, 12)) & (shares < start)
         yield _separated(data.groups, trains, (shares >= start) & (shares < stop), seed)
 
 
-def forward_splits(data: Dataset, seed: int) -> list[Split]:
+def forward_splits(data: Dataset, seed: int, blocks: int = BLOCKS) -> list[Split]:
     """Each of the last blocks of time, with all that came before it."""
     if data.time is None:
         return []
     periods = data.time.periods()
-    later = np.unique(periods)[1:][-BLOCKS:]
+    later = np.unique(periods)[1:][-blocks:]
     splits = [_separated(data.groups, periods < block, periods == block, seed) for block in later]
     return [split for split in splits if len(split.train) and len(split.test)]
 
@@ -181,7 +182,7 @@ def cross_fitting_folds(data: Dataset, seed: int) -> list[Split]:
     if data.time is None:
         return dealt_folds(data.groups, CROSS_FITTING_FOLDS, seed)
     periods, groups = data.time.periods(), data.groups
-    spanning = len(np.unique(groups * 2 * BLOCKS + periods)) > len(np.unique(groups))
+    spanning = len(np.unique(groups * PERIODS + periods)) > len(np.unique(groups))
     first_judged = np.unique(periods)[-BLOCKS:][0]
     splits = []
     for _, dealt in dealt_folds(groups, SPANNING_FOLDS if spanning else 1, seed):

@@ -61,6 +61,7 @@ def migrate(about: About, arrays: Arrays) -> tuple[About, Arrays]:
         "encoders": encoders,
         "effects": [],
         "grades": None,
+        "new_subjects": None,
         "consulted": min(CONSULTED, len(values)),
         "calibration": about["calibration"] | {"surest": SUREST},
         "measure": promised["measure"] if promised else "mae" if numeric else "accuracy",

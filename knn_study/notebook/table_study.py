@@ -11,13 +11,13 @@ from knn_study.model.measures import Measure, measure_named
 from knn_study.model.time_order import BLOCKS
 from knn_study.results import check_destination
 from knn_study.study.budget import Budget, plan
-from knn_study.study.new_rows_answer import Answer, answer
+from knn_study.study.new_rows_answer import Answer, answer, read_for
 from knn_study.study.recommend import KS as EVERY_K
 from knn_study.study.recommend import PROPORTION, recommend
 from knn_study.study.recommendation import Recommendation
 from knn_study.study.tensor import KS, accuracy_tensor
 from knn_study.tables.columns import find_column
-from knn_study.tables.new_rows import read_rows, schema_of
+from knn_study.tables.new_rows import NewRows, check_early
 from knn_study.tables.reader import read_numbered
 from knn_study.tables.schema import Schema
 
@@ -52,9 +52,9 @@ class TableStudy:
                 )
         self.groups = source.groups
         self.inputs = [Path(file).expanduser() for file in (path, new_table) if file]
-        self.new_rows = (
-            read_rows(new_table, schema_of(self.X), **new_options) if new_table else None
-        )
+        self._new_file = new_table, new_options
+        if new_table:
+            check_early(new_table, self.X, **new_options)
         self.model_path = Path(save).expanduser() if save else None
         self.choices = choices
         _check(choices, self.model_path)
@@ -86,7 +86,7 @@ class TableStudy:
             seed=self.choices["seed"],
             duplicates=self.best.duplicates,
             groups=self.groups,
-            time=time and time.name,
+            time=time and self.choices["time"],
             measure=self.best.measure,
             max_test_rows=self.budget.max_test_rows,
         )
@@ -108,6 +108,11 @@ class TableStudy:
     def tensor(self) -> xr.DataArray:
         ks = sorted({*KS, self.best_plain_k})
         return self._tensor(self.budget.proportions, ks, self.budget.repeats)
+
+    @cached_property
+    def new_rows(self) -> NewRows | None:
+        path, options = self._new_file
+        return read_for(self.best.model, path, **options) if path else None
 
     @cached_property
     def answer(self) -> Answer | None:

@@ -5,8 +5,7 @@ from typing import Any
 
 from knn_study.model.model import load_model
 from knn_study.results import Results, protect, staging
-from knn_study.study.new_rows_answer import answer
-from knn_study.tables.new_rows import read_rows
+from knn_study.study.new_rows_answer import answer, read_for
 from knn_study.tables.writer import write_csv
 
 
@@ -20,7 +19,7 @@ def predict_file(
         raise ValueError(
             f"{model_path.name} was fitted to an array, so has no column names to match"
         )
-    found = answer(model, read_rows(new_table, model.data_.schema, **options))
+    found = answer(model, read_for(model, new_table, **options))
     with staging(out) as stage:
         write_csv(found.table, stage / "predictions.csv")
         with Results(out) as results:

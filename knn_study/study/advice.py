@@ -6,10 +6,13 @@ import numpy as np
 
 from knn_study.model.measures import MEDIAN
 from knn_study.model.recipe import Recipe
+from knn_study.model.time_order import YEAR
+from knn_study.numbers import written
 from knn_study.study.recommendation import Recommendation
 from knn_study.tables.columns import listed
 
 SCALED = {"none": "unscaled", "normalize": "normalized", "standardize": "standardized"}
+SPANS = {"year": YEAR, "month": YEAR / 12, "day": 1, "hour": 1 / 24, "minute": 1 / 1440}
 RARE = 0.2  # a class is rare below this share, and below half of an equal share
 
 
@@ -29,7 +32,8 @@ class Advice(Recommendation):
 
 def sentences(best: Recommendation) -> list[str]:
     """Most important first."""
-    parts = [_leaks, _exact, _setting, _expected, _rare_class, _time, _target, _copies, _untested]
+    parts = [_leaks, _exact, _setting, _expected, _varying_lead, _subjects]
+    parts += [_rare_class, _time, _target, _copies, _untested]
     return [text for part in parts if (text := part(best))]
 
 
@@ -37,7 +41,7 @@ def _leaks(best: Recommendation) -> str:
     if best.without_leaks is None:
         return ""
     one = len(best.leaks) == 1
-    subject = "Column {} alone all but determines" if one else "Columns {} each all but determine"
+    subject = "Column {} alone all but determines" if one else "Columns {} all but determine"
     score = best.without_leaks
     chance = "" if score.beats_baseline else ", which is no better than the baseline"
     return (
@@ -84,7 +88,7 @@ def _setting(best: Recommendation) -> str:
             usual = best.data.labels(answers).item(counts.argmax())
             rows = "every row" if len(answers) == 1 else "almost every row"
             text += f" It predicts one class, {usual!r}, for {rows}."
-        return text
+        return f"{text} Its best setting is {described(best.recipe)}."
     text = f"Use {described(best.recipe)}."
     low, high = best.k_range
     if low < high:
@@ -92,17 +96,51 @@ def _setting(best: Recommendation) -> str:
     return text
 
 
-def _expected(best: Recommendation) -> str:
-    measure = best.data.measure
+def _forecast(best: Recommendation, rows: str) -> str:
+    measure, score = best.data.measure, best.show(best.accuracy)
     low, high = map(best.show, best.interval)
-    text = (
-        f"Expect {measure.phrase} of {best.show(best.accuracy)} on "
-        f"{'later' if best.evidence.in_time else 'new'} rows (95% interval {low} to {high}). "
-        f"Always predicting {measure.guess.words} gives {best.show(best.baseline)}."
-    )
+    if best.evidence.is_vague:
+        text = (
+            f"{rows[0].upper()}{rows[1:]} cannot be predicted reliably: the {measure.title} "
+            f"averaged {score} in the tests, but could be anywhere from {low} to {high}."
+        )
+    else:
+        text = f"Expect {measure.phrase} of {score} on {rows} (95% interval {low} to {high})."
+    return f"{text} Always predicting {measure.guess.words} gives {best.show(best.baseline)}."
+
+
+def _expected(best: Recommendation) -> str:
+    measure, rows = best.data.measure, "later rows" if best.later else "new rows"
+    if best.for_new_groups:
+        rows += f" whose {best.subject!r} is in the table"
+    text = _forecast(best, rows)
     if measure.guess is MEDIAN:  # which is blind to how large the largest misses are
         text += f" kNN's RMSE is {best.show(best.held_out.scores('rmse').mean())}."
     return text
+
+
+def _varying_lead(best: Recommendation) -> str:
+    if not (best.later and best.beats_baseline and best.later.lead_varies):
+        return ""
+    scores = best.later.scores(best.held_out)
+    leads = best.data.measure.sign * (scores - best.later.scores(best.later.guesses))
+    wins = "all" if leads.min() > 0 else f"{np.sum(leads > 0)} of the"
+    return (
+        f"The lead over the baseline is clear, but varies by period. kNN was ahead in {wins} "
+        f"{len(leads)} periods, and scored from {best.show(scores.min())} to "
+        f"{best.show(scores.max())}."
+    )
+
+
+def _subjects(best: Recommendation) -> str:
+    if (other := best.for_new_groups) is None:
+        return ""
+    rows = f"{'later ' if other.later else ''}rows with a new {best.subject!r}"
+    chance = "" if other.beats_baseline else " kNN is not measurably better than that."
+    return (
+        f"Rows with the same {best.subject!r} resemble each other, so new subjects do worse. "
+        f"{_forecast(other, rows)}{chance} Such rows are predicted by {described(other.recipe)}."
+    )
 
 
 def _rare_class(best: Recommendation) -> str:
@@ -128,17 +166,26 @@ def _rare_class(best: Recommendation) -> str:
 
 
 def _time(best: Recommendation) -> str:
-    if best.later is None or (time := best.later.held_out.data.time) is None:
+    if (time := best.data.time) is None:
         return ""
-    name = time.name
-    if not best.evidence.in_time:
-        score = best.show(best.later.expected.mean)
-        return f"Rows that are later by {name!r} do not do measurably worse ({score})."
+    splits = best.held_out.splits
+    ahead = np.median([time.order[test].max() - time.order[train].max() for train, test in splits])
     return (
-        f"Later rows do worse, so the setting and the promise come from testing forward by "
-        f"{name!r}. Shuffled rows would report {best.show(best.shuffled.expected.mean)}. "
+        f"The time is {time.name!r}. The estimate comes from the last {len(splits)} periods, each "
+        f"predicted from the rows before it. It holds until {time.name!r} is about "
+        f"{_span(ahead, time.unit)} past the table's end. "
+        f"Shuffled rows would report {best.show(best.shuffled.expected.mean)}. "
         "If new rows will not be later ones, give time=False (--time none)."
     )
+
+
+def _span(length: float, unit: str) -> str:
+    if unit != "days":
+        return f"{written(length, 3)} {unit}".strip()
+    fitting = (name for name, days in SPANS.items() if round(length / days, 1) >= 1)
+    name = next(fitting, "minute")
+    count = round(length / SPANS[name], 1 if length < 2 * SPANS[name] else 0)
+    return f"{count:g} {name}{'' if count == 1 else 's'}"
 
 
 def _target(best: Recommendation) -> str:

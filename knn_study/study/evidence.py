@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 from numpy import ndarray
+from scipy.special import bdtrc, fdtrc
 from tqdm import tqdm
 
 from knn_search.batches import cores, map_all
@@ -13,11 +14,13 @@ from knn_study.model.held_out import Answers, HeldOut
 from knn_study.model.splits import Split
 from knn_study.study.choice import Choice
 from knn_study.study.grid import Grid
-from knn_study.study.intervals import Estimate, bounded, corrected, next_block
+from knn_study.study.intervals import LEVEL, Estimate, bounded, corrected, next_block
 
 LARGE_TABLE = 2_000_000  # cells; its splits run one at a time, to save memory
-# Later rows do measurably worse if their loss is higher by this share, and by this many errors.
+# Rows do measurably worse if their loss is higher by this share, and by this many errors.
 WORSE_BY, STANDARD_ERRORS = 0.1, 2
+VARYING = 2  # times as large a lead in one period as in another
+WIDEST_SHARE = 0.35  # an accuracy's interval that is any wider forecasts nothing
 
 
 @dataclass(frozen=True)
@@ -74,18 +77,53 @@ class Evidence:
         differences = ours[: len(theirs)] - theirs[: len(ours)]
         return corrected(first.data.measure.sign * differences, self._overlap)
 
-    def is_worse_than(self, shuffled: "Evidence") -> bool:
-        """Without drift the rows are independent, so each counts. Both are judged on later rows."""
-        time = self.held_out.data.time
-        assert time is not None
-        rows, losses = self.held_out.row_losses()
-        other_rows, other_losses = shuffled.held_out.row_losses()
-        other_losses = other_losses[time.order[other_rows] >= time.order[rows].min()]
-        if min(len(losses), len(other_losses)) < 2:
+    @property
+    def beats_guessing(self) -> bool:
+        if self.lead(self.held_out, self.guesses).low > 0:
+            return True
+        # A lead that is huge in some periods has a wide interval, yet is no less sure for that.
+        scores = self.scores(self.held_out), self.scores(self.guesses)
+        wins = self.held_out.data.measure.sign * (scores[0] - scores[1]) > 0
+        return self.in_time and bool(bdtrc(wins.sum() - 1, len(wins), 0.5) < 1 - LEVEL)
+
+    @property
+    def lead_varies(self) -> bool:
+        """Whether the lead over guessing differs between splits by far more than chance (ANOVA)."""
+        measure, truth = self.held_out.data.measure, self.held_out.truth
+        ours, theirs = (
+            measure.row_losses(truth, own.answers.for_measure(measure))
+            for own in (self.held_out, self.guesses)
+        )
+        sizes = [len(test) for _, test in self.held_out.splits]
+        split, leads = np.repeat(np.arange(len(sizes)), sizes), theirs - ours
+        means = np.bincount(split, leads) / sizes
+        freedom = len(sizes) - 1, max(len(leads) - len(sizes), 1)
+        ratio = (
+            means[split].var() / freedom[0] / ((leads - means[split]).var() / freedom[1] or 1e-300)
+        )
+        return bool(means.max() > VARYING * means.min() and fdtrc(*freedom, ratio) < 0.01)
+
+    @property
+    def is_vague(self) -> bool:
+        """Whether the interval is too wide to be a forecast."""
+        measure, (_, low, high) = self.held_out.data.measure, self.expected
+        all_there_is_to_gain = abs(self.scores(self.guesses).mean() - measure.best)
+        return bool(high - low > (WIDEST_SHARE if measure.is_share else all_there_is_to_gain))
+
+    def is_worse_than(self, other: "Evidence") -> bool:
+        """On the rows that both tested. The rows of one of our groups count as one witness."""
+        (rows, losses), (other_rows, other_losses) = (
+            evidence.held_out.row_losses() for evidence in (self, other)
+        )
+        both, ours, theirs = np.intersect1d(rows, other_rows, return_indices=True)
+        if len(both) < 2:
             return False
-        error = np.sqrt(losses.var() / len(losses) + other_losses.var() / len(other_losses))
-        excess = losses.mean() - other_losses.mean()
-        return bool(excess > max(STANDARD_ERRORS * error, WORSE_BY * other_losses.mean()))
+        excess = losses[ours] - other_losses[theirs]
+        by_group = np.bincount(self.held_out.data.groups[both], excess - excess.mean())
+        error = np.sqrt((by_group**2).sum()) / len(both)
+        return bool(
+            excess.mean() > max(STANDARD_ERRORS * error, WORSE_BY * other_losses[theirs].mean())
+        )
 
 
 def validate(data: Dataset, splits: list[Split], grid: Grid, seed: int, bar: tqdm) -> Evidence:

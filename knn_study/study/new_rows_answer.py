@@ -1,6 +1,7 @@
 """A file's rows with their predictions, and what there is to say about them."""
 
-from typing import NamedTuple
+from pathlib import Path
+from typing import Any, NamedTuple
 
 import numpy as np
 import pandas as pd
@@ -8,11 +9,12 @@ from numpy import ndarray
 
 from knn_study.model.dataset import Dataset
 from knn_study.model.model import Model
+from knn_study.model.new_subjects import is_unseen
 from knn_study.study.intervals import Estimate
 from knn_study.tables import cells, gaps
 from knn_study.tables.conform import as_levels, words_beside
 from knn_study.tables.distinct import Distinct
-from knn_study.tables.new_rows import NewRows
+from knn_study.tables.new_rows import NewRows, read_rows
 from knn_study.tables.quantities import read_numbers, with_own_type
 from knn_study.tables.writer import beside
 
@@ -23,6 +25,11 @@ class Answer(NamedTuple):
     sentences: list[str]
 
 
+def read_for(model: Model, path: str | Path, **options: Any) -> NewRows:
+    subjects = [model.new_subjects_[0]] if model.new_subjects_ else []
+    return read_rows(path, model.data_.schema, subjects, **options)
+
+
 def answer(model: Model, rows: NewRows) -> Answer:
     details = model.predict_details(rows.table)
     predicted = details["prediction"].notna()
@@ -30,8 +37,7 @@ def answer(model: Model, rows: NewRows) -> Answer:
     sentences = [
         f"Predicted {predicted.sum():,} of {len(details):,} new rows; {unusual:,} look unusual."
     ]
-    if check := _real_check(model, rows, details["prediction"]):
-        sentences.append(check)
+    sentences += _real_checks(model, rows, details)
     target = model.data_.schema.source.target or "target"
     results = for_reading(details).rename(columns={"prediction": f"predicted {target}"})
     return Answer(details, beside(rows.given, results), [*sentences, *rows.table.attrs["notes"]])
@@ -43,31 +49,41 @@ def for_reading(details: pd.DataFrame) -> pd.DataFrame:
     return details.assign(neighbours=listed).round({"probability": 3})
 
 
-def _real_check(model: Model, rows: NewRows, predicted: pd.Series) -> str:
+def _real_checks(model: Model, rows: NewRows, details: pd.DataFrame) -> list[str]:
     """If the new rows hold the target, their score beside the one that was expected."""
     source = model.data_.schema.source
     names = [name for name in rows.given if cells.fold(name) == cells.fold(source.target)]
     measure, classes = model.data_.measure, model.data_.target_levels
     if not names or source.target is None or not model.expected_ or measure.scores_shares:
-        return ""
+        return []
     try:
         truth = _truth(rows.given[names[0]], model.data_, rows.decimal)
     except ValueError as error:
-        return f"The new rows' own {source.target!r} cannot be scored: {error}."
-    known = pd.notna(truth) & predicted.notna().to_numpy()
-    if not known.any():
-        return ""
-    truth, predictions = truth[known], predicted.to_numpy()[known]
-    if classes is None:
-        pair = truth, predictions.astype(float)
-    else:
-        pair = truth.astype(np.intp), pd.Index(classes, object).get_indexer(predictions)
-    score = float(measure.score(*pair))
-    spec = measure.spec(model.expected_[0] or score)
-    return (
-        f"{known.sum():,} of them hold the target. On those the {measure.title} is {score:{spec}}, "
-        f"where {Estimate(*model.expected_):{spec}} was expected."
-    )
+        return [f"The new rows' own {source.target!r} cannot be scored: {error}."]
+
+    def scored(own: ndarray, expected: tuple[float, ...], which: str = "") -> str:
+        known, predictions = truth[own], details["prediction"].to_numpy()[own]
+        if classes is None:
+            pair = known, predictions.astype(float)
+        else:
+            pair = known.astype(np.intp), pd.Index(classes, object).get_indexer(predictions)
+        score = float(measure.score(*pair))
+        spec = measure.spec(expected[0] or score)
+        return (
+            f"{own.sum():,} of them hold the target{which}. On those the {measure.title} is "
+            f"{score:{spec}}, where {Estimate(*expected):{spec}} was expected."
+        )
+
+    can_be_scored = pd.notna(truth) & details["prediction"].notna().to_numpy()
+    kinds = [(can_be_scored, model.expected_, "")]
+    if model.new_subjects_:
+        subject, other = model.new_subjects_
+        is_new = is_unseen(subject, model.data_, rows.table, model.rows(rows.table))
+        kinds = [
+            (can_be_scored & ~is_new, model.expected_, f" and a known {subject!r}"),
+            (can_be_scored & is_new, other.expected_, f" and a new {subject!r}"),
+        ]
+    return [scored(*kind) for kind in kinds if kind[0].any()]
 
 
 def _truth(column: pd.Series, data: Dataset, decimal: str | None) -> ndarray:

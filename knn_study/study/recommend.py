@@ -1,5 +1,6 @@
 """Choose a recipe, and say honestly how well the choice will do."""
 
+from collections.abc import Callable
 from dataclasses import replace
 from typing import Any
 
@@ -18,13 +19,16 @@ from knn_study.study.choice import Choice
 from knn_study.study.evidence import Evidence, validate
 from knn_study.study.grid import Grid
 from knn_study.study.leaks import exact_terms, find_leaks
+from knn_study.study.subjects import likely_subjects
+from knn_study.tables.identifiers import MOST_LEVELS
 
 KS = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 101, 151, 201)
 ALGORITHMS = ("classical", "weighted", "local_linear")
 DISTANCES = ("euclidean", "manhattan")
 PROPORTION = 0.7
 FEWEST_ROWS = 10
-SIDE_SPLITS = 5  # for the figure with copies on both sides, which is only for comparison
+SIDE_SPLITS = 5  # for a figure that is only for comparison
+TESTED_BLOCKS = 8  # the last tenths of a table; any earlier one has too little to learn from
 
 
 def recommend(
@@ -56,7 +60,7 @@ def recommend(
     X, y, measure, groups, columns, seed, progress
         As in `accuracy_tensor`.
     time : "auto", a column, or False
-        With a time, later rows are tested too. If they do worse, they decide.
+        With a time, later rows decide the setting and give the estimate.
     duplicates : "auto", "split" or "together"
         "auto" keeps copies of a row together, unless the columns are so coarse that new rows
         will have copies too.
@@ -78,15 +82,47 @@ def recommend(
         best.model.describe(best.model.columns)
         return best
 
+    def with_subjects(data: Dataset) -> Advice:
+        best = advise(data)
+        return best if groups is not None else _for_new_subjects(best, data, advise, seed)
+
     with tqdm(total=0, unit="split", leave=False, disable=hidden) as bar, one_blas_thread():
-        best, names = advise(data), data.names
-        tested, time_name = best.shuffled.held_out.data, data.time and data.time.name
-        best = replace(best, exact_terms=tuple(names[place] for place in exact_terms(tested)))
-        leaks = [place for place in find_leaks(tested) if names[place] != time_name]
+        best, names = with_subjects(data), data.names
+        best = replace(best, exact_terms=tuple(names[place] for place in exact_terms(best.data)))
+        leaks = find_leaks(replace(data, groups=_unrelated(best)))
         if not 0 < len(leaks) < len(names):
             return best
-        without = advise(data.without(leaks))
+        without = with_subjects(data.without(leaks))
         return replace(best, leaks=tuple(names[place] for place in leaks), without_leaks=without)
+
+
+def _for_new_subjects(
+    best: Advice, data: Dataset, advise: Callable[[Dataset], Advice], seed: int
+) -> Advice:
+    """Add the advice for new subjects, if the table has subjects and new ones do worse."""
+    subjects = likely_subjects(data, seed)
+    if subjects is None:
+        return best
+    own = [place for place, name in enumerate(data.names) if name == subjects.name]
+    unnamed = data.without(own) if len(own) < len(data.names) else data
+    try:
+        other = advise(unnamed.grouped_by(subjects.groups))
+    except ValueError:  # too few subjects of each class to hold any out
+        return best
+    if not other.evidence.is_worse_than(best.evidence if other.later else best.shuffled):
+        return best
+    best.model.new_subjects_ = subjects.name, other.model
+    return replace(best, subject=subjects.name, for_new_groups=other)
+
+
+def _unrelated(best: Advice) -> Any:
+    """Whatever describes a subject gives its own target away, and is no leak for that.
+
+    A column of a few codes that each settle the target could be either, so it is called both.
+    """
+    apart = best.for_new_groups
+    has_many = apart is not None and apart.data.groups.max() >= MOST_LEVELS
+    return (apart if apart and has_many else best).data.groups
 
 
 def _check(data: Dataset, grid: Grid) -> None:
@@ -111,9 +147,6 @@ def _advise(
     data = given.with_duplicates(duplicates)
     budget, notes = plan(len(data), data.width), data.notes
     count = budget.outer_splits if repeats is None else as_count(repeats, "repeats", 2)
-    if budget.max_test_rows or budget.outer_splits < MOST_OUTER_SPLITS:
-        sample = f"each scored on at most {budget.max_test_rows or len(data):,} test rows"
-        notes.append(f"This is a large table, so there are {count} splits, {sample}.")
 
     def on_shuffled_rows(data: Dataset, count: int) -> Evidence:
         data = replace(data, time=None)
@@ -121,15 +154,22 @@ def _advise(
             data, outer_splits(data, count, seed, budget.max_test_rows), grid, seed, bar
         )
 
-    evidence = shuffled = on_shuffled_rows(data, count)
     blocks = [
         split.sampled(budget.max_test_rows, seed)
-        for split in forward_splits(data, seed)
+        for split in forward_splits(data, seed, TESTED_BLOCKS)
         if len(split.train) >= FEWEST_ROWS
     ]
-    later = validate(data, blocks, grid, seed, bar) if len(blocks) > 1 else None
-    if later and later.is_worse_than(shuffled):
-        evidence = later
+    if len(blocks) > 1:
+        evidence = validate(data, blocks, grid, seed, bar)
+        shuffled = on_shuffled_rows(data, min(count, SIDE_SPLITS))
+    else:
+        evidence = shuffled = on_shuffled_rows(data, count)
+        if data.time:
+            notes.append(f"The time {data.time.name!r} has too few periods to test later rows by.")
+    if budget.max_test_rows or budget.outer_splits < MOST_OUTER_SPLITS:
+        sample = f"each scored on at most {budget.max_test_rows or len(data):,} test rows"
+        splits = len(evidence.held_out.splits)
+        notes.append(f"This is a large table, so there are {splits} splits, {sample}.")
     plain_accuracy = None
     if data is not given and evidence is shuffled:
         plain_accuracy = on_shuffled_rows(given, min(count, SIDE_SPLITS)).expected.mean
@@ -141,7 +181,6 @@ def _advise(
         k_range=choice.k_range(),
         evidence=evidence,
         shuffled=shuffled,
-        later=later,
         duplicates=duplicates,
         plain_accuracy=plain_accuracy,
         notes=notes,

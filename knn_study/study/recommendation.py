@@ -25,14 +25,19 @@ class Recommendation:
     model: Model  # a scikit-learn estimator, fitted to all of the rows
     k_range: tuple[int, int]  # no k in here is measurably worse
     evidence: Evidence
-    shuffled: Evidence  # the same as `evidence`, unless later rows did worse
-    later: Evidence | None  # if the table has a time
+    shuffled: Evidence  # the same as `evidence`, unless the table has a time
     duplicates: str
     plain_accuracy: float | None  # with copies on both sides, if they were kept together
     notes: list[str]
     leaks: tuple[Any, ...] = ()  # columns that all but give the target away
     without_leaks: Self | None = None
+    subject: Any = None  # a column whose values name repeated subjects
+    for_new_groups: Self | None = None  # with each subject's rows held out together
     exact_terms: tuple[Any, ...] = ()  # columns in which the target is exactly linear
+
+    @property
+    def later(self) -> Evidence | None:
+        return self.evidence if self.evidence.in_time else None
 
     @property
     def recipe(self) -> Recipe:
@@ -86,7 +91,7 @@ class Recommendation:
 
     @property
     def beats_baseline(self) -> bool:
-        return self.evidence.lead(self.held_out, self.evidence.guesses).low > 0
+        return self.evidence.beats_guessing
 
     @property
     def steps(self) -> pd.Series:
@@ -116,7 +121,7 @@ class Recommendation:
     def predict(self, rows: Any) -> pd.Series:
         """Predict new rows from the whole table. A DataFrame's columns are matched by name."""
         read = self.model.rows(rows)
-        found = pd.DataFrame({"prediction": self.model.labels(read)})
+        found = pd.DataFrame({"prediction": self.model.by_subject(rows, read, Model.labels)})
         return details.in_place(found, rows, read.values)["prediction"]
 
     def predict_details(self, rows: Any) -> pd.DataFrame:

@@ -4,12 +4,14 @@ import re
 from collections.abc import Mapping
 from typing import Any
 
+import numpy as np
 import pandas as pd
+from numpy import ndarray
 from pandas.api import types
 
 from knn_search.batches import cores, map_all
 from knn_study.tables import cells
-from knn_study.tables.identifiers import is_free_text, is_sorted_by_class, why_useless
+from knn_study.tables.identifiers import fingerprints, is_free_text, is_sorted_by_class, why_useless
 from knn_study.tables.reading import Reading, again, read_column
 from knn_study.tables.schema import Note, Schema
 
@@ -23,6 +25,7 @@ KINDS = {
     "month-first": "month-first",
     "ignore": "ignore",
 }
+REPEATS = 0.1  # of the rows; an ID that repeats less often names no subjects
 THREADED_ROWS = 50_000  # from here on, the columns are read side by side
 
 
@@ -42,6 +45,7 @@ def tidy(
         asked.setdefault(table.columns[0], "number")  # a lone column is meant, whatever it is like
     sorted_by_class = labels is not None and is_sorted_by_class(labels)
     table = pd.DataFrame(table)  # without `attrs`, which pandas would copy for each column
+    repeating = set()
 
     def read_one(named: tuple[Any, pd.Series]) -> Reading:
         name, column = named
@@ -52,6 +56,8 @@ def tidy(
             read = read_column(column, kind, before.source.decimal, before.source.missing)
             if not given and (reason := _why_useless(read, sorted_by_class)):
                 if read.column.kind != "category" or not is_free_text(name, read.values):
+                    if pd.Series(read.values).dropna().duplicated().sum() > REPEATS * len(column):
+                        repeating.add(name)
                     return Reading.left_out(name, f": {reason}")
                 given, kind = "text", KINDS["text"]
                 read = read_column(column, kind, before.source.decimal, before.source.missing)
@@ -77,8 +83,38 @@ def tidy(
     if not kept:
         causes = " ".join(note.text for note in notes)
         raise ValueError(f"no column is left to measure distance by. {causes}")
-    schema = Schema(tuple(columns), tuple(dict.fromkeys(notes)), before.source)
+    ids = {name: column for name, column in table.items() if name in repeating}
+    ids |= {name: level for name, level in index_levels(table).items() if _may_be_id(level)}
+    prints = _earlier_ids(before, table.index) | {n: fingerprints(own) for n, own in ids.items()}
+    listed_ids = tuple((name, tuple(own.tolist())) for name, own in prints.items())
+    schema = Schema(tuple(columns), tuple(dict.fromkeys(notes)), before.source, listed_ids)
     return pd.DataFrame(kept, index=table.index), schema
+
+
+def index_levels(table: Any) -> dict[Any, pd.Series]:
+    """The levels of a DataFrame's index that say something, and that no column repeats."""
+    if not isinstance(table, pd.DataFrame):
+        return {}
+    levels = {}
+    for place, name in enumerate(table.index.names):
+        level = table.index.get_level_values(place)
+        if name is not None or isinstance(level, pd.DatetimeIndex | pd.PeriodIndex):
+            name = "index" if name is None else name
+            levels[name] = pd.Series(level, name=name)
+    return {name: level for name, level in levels.items() if name not in list(table.columns)}
+
+
+def _may_be_id(level: pd.Series) -> bool:
+    is_time = level.dtype.kind == "M" or isinstance(level.dtype, pd.PeriodDtype)
+    return not (is_time or level.is_unique)
+
+
+def _earlier_ids(before: Schema, index: pd.Index) -> dict[Any, ndarray]:
+    """Those that `read_table` left out, for the rows that the table still has."""
+    if not before.ids or index.dtype.kind not in "iu":
+        return {}
+    places = pd.Index(before.id_rows).get_indexer(index)
+    return {name: np.append(own, np.nan)[places] for name, own in before.ids}
 
 
 def asked_kinds(kinds: Mapping[Any, str] | None, names: list[Any]) -> dict[Any, str]:

@@ -1,13 +1,18 @@
 """Tell the columns that say nothing about a new row, such as IDs, from free text and the rest."""
 
 import re
+from hashlib import blake2b
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy import ndarray
 
+from knn_study.tables import cells
+from knn_study.tables.distinct import Distinct
+
 MOST_LEVELS = 30  # of a small category
+FEWEST_SUBJECTS = 10  # fewer levels are a fixed list, such as the regions, and no new one will come
 NAME_WORDS = 2  # a first and a last name; free text has more words than that on average
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"  # Thai, Japanese and Chinese
 WORD = rf"[{_UNSPACED}]|[^\W{_UNSPACED}]+"
@@ -15,29 +20,37 @@ _PLAIN_WORD = rf"[{_UNSPACED}]|(?<!\S)\W?[^\W\d_]+(?![\w@/]|[-.:]\w*\d|\.\w)"  #
 _ID_NAME = r"(?:^| )(?:id|ids|uuid|guid|identifier)$|^id "
 _COUNTER_NAME = r"(?:^| )(?:index|idx|row|rownames|no|nr|key|code|serial)$|^(?:row |unnamed|#$)"
 _TIME_NAME = (
-    r"(?:^| )(?:year|yr|quarter|month|week|day|date|datetime|time|timestamp|period)(?: |$)|^t$"
+    r"(?:^| )(?:year|yr|quarter|month|week|day|hour|date|datetime|time|timestamp|period)(?: |$)|^t$"
 )
 
 
-def _words(name: Any) -> str:
+def name_words(name: Any) -> str:
     return re.sub(r"(?<=[a-z])(?=[A-Z])|[-_. ]+", " ", str(name)).lower().strip()
 
 
 def has_time_name(name: Any) -> bool:
-    return re.search(_TIME_NAME, _words(name)) is not None
+    return re.search(_TIME_NAME, name_words(name)) is not None
 
 
 def is_sorted_by_class(labels: Any) -> bool:
-    cells = labels.array if isinstance(labels, pd.Series) else pd.Series(np.asarray(labels)).array
-    runs = 1 + int(np.asarray(cells[1:] != cells[:-1], bool).sum())
-    return 1 < runs <= len(cells) / 5 and runs == len(cells.unique())
+    own = labels.array if isinstance(labels, pd.Series) else pd.Series(np.asarray(labels)).array
+    runs = 1 + int(np.asarray(own[1:] != own[:-1], bool).sum())
+    return 1 < runs <= len(own) / 5 and runs == len(own.unique())
+
+
+def fingerprints(ids: pd.Series) -> ndarray:
+    """A hash of each ID, the same however it is spelled, or NaN. Saved models depend on it."""
+    distinct = Distinct.of(ids)
+    keys = (cells.label_key(text).encode(errors="replace") for text in distinct.text)
+    hashes = [int.from_bytes(blake2b(key, digest_size=6).digest()) for key in keys]
+    return distinct.spread(np.array(hashes, float))
 
 
 def is_free_text(name: Any, values: pd.Categorical) -> bool:
     """Of a column whose values are mostly different."""
     sample = values.categories[:: 1 + len(values.categories) // 500]
     words = sum(len(re.findall(_PLAIN_WORD, text)) for text in sample)
-    return words > NAME_WORDS * len(sample) and not re.search(_ID_NAME, _words(name))
+    return words > NAME_WORDS * len(sample) and not re.search(_ID_NAME, name_words(name))
 
 
 def why_useless(name: Any, values: Any, ordered: ndarray | None, sorted_by_class: bool) -> str:
@@ -50,10 +63,10 @@ def why_useless(name: Any, values: Any, ordered: ndarray | None, sorted_by_class
         count, distinct = len(ordered), 1 + int(np.count_nonzero(ordered[1:] != ordered[:-1]))
     if not count:
         return "it is empty"
-    if re.search(_ID_NAME, _words(name)) and (distinct > MOST_LEVELS or distinct > count / 2):
+    if re.search(_ID_NAME, name_words(name)) and (distinct > MOST_LEVELS or distinct > count / 2):
         advice = " (to keep its rows together, use it as groups)" if distinct < count else ""
         return f"it is an ID{advice}"
-    if re.search(_COUNTER_NAME, _words(name)) and distinct == count:
+    if re.search(_COUNTER_NAME, name_words(name)) and distinct == count:
         return "it numbers the rows"
     if distinct <= count / 2:
         return ""

@@ -9,6 +9,7 @@ import pandas as pd
 from knn_study.tables import cells
 from knn_study.tables.columns import tidy
 from knn_study.tables.conform import conform, find_places, row_count
+from knn_study.tables.identifiers import FEWEST_SUBJECTS
 from knn_study.tables.schema import Note, Schema, Source
 from knn_study.tables.sheet import Options, Sheet, naming, read_as_given
 
@@ -31,6 +32,13 @@ def read_new_rows(
     return read_rows(path, schema_of(like), accept=accept, **options).table
 
 
+def check_early(path: str | Path, like: pd.DataFrame, **options: Any) -> None:
+    """Refuse a bad file before the long wait, when any large category may yet name subjects."""
+    schema = schema_of(like)
+    large = [column.name for column in schema.columns if len(column.levels) >= FEWEST_SUBJECTS]
+    read_rows(path, schema, large, **options)
+
+
 def schema_of(like: pd.DataFrame) -> Schema:
     """The columns that a prediction needs. Those that `read_table` never saw go by their types."""
     known = Schema.on(like)
@@ -42,11 +50,17 @@ def schema_of(like: pd.DataFrame) -> Schema:
 
 
 def read_rows(
-    path: str | Path, schema: Schema, accept: Collection[str] = (), **options: Any
+    path: str | Path,
+    schema: Schema,
+    subjects: Collection[Any] = (),
+    accept: Collection[str] = (),
+    **options: Any,
 ) -> NewRows:
+    """`subjects` are columns whose values may well be all new."""
     source = schema.source
     names = [column.name for column in schema.columns]
-    accepted = {cells.fold(name) for name in ([accept] if isinstance(accept, str) else accept)}
+    accept = [accept] if isinstance(accept, str) else accept
+    accepted = {cells.fold(name) for name in [*accept, *subjects]}
     settled = {"header": None if source.has_header else False, **dict(source.options), **options}
     with naming(path):
         known = {cells.fold(name) for name in names}

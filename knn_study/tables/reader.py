@@ -42,7 +42,7 @@ def read_table(
         Settle what the file leaves open.
     """
     X, y = read_numbered(path, target, columns, groups, missing, **options)
-    return X.reset_index(drop=True), y.reset_index(drop=True)
+    return _with_schema(X.reset_index(drop=True), y.reset_index(drop=True), Schema.on(X))
 
 
 def read_numbered(
@@ -99,7 +99,11 @@ def read_numbered(
         Schema((), tuple(notes), source).attach(features)
         X, schema = tidy(features, kinds, y)
     described = (c._replace(unit=c.unit or sheet.units.get(c.name, "")) for c in schema.columns)
-    schema = schema._replace(columns=tuple(described))
+    return _with_schema(X, y, schema._replace(columns=tuple(described)))
+
+
+def _with_schema(X: pd.DataFrame, y: pd.Series, schema: Schema) -> tuple[pd.DataFrame, pd.Series]:
+    schema = schema._replace(id_rows=tuple(X.index.tolist()) if schema.ids else ())
     schema.attach(X)
     schema.attach(y)
     return X, y

@@ -48,6 +48,9 @@ class Schema(NamedTuple):
     columns: tuple[Column, ...] = ()
     notes: tuple[Note, ...] = ()
     source: Source = Source()
+    # IDs that are no column but repeat, and so may name subjects: (a name, a fingerprint a row).
+    ids: tuple[tuple[Any, tuple[float, ...]], ...] = ()
+    id_rows: tuple[int, ...] = ()  # the index that `read_table` gave those rows
 
     @classmethod
     def on(cls, table: Any) -> "Schema":

@@ -137,7 +137,7 @@ def test_a_failed_run_leaves_the_previous_report_whole(finished):
     [
         (["nothing.csv"], "no file 'nothing.csv'"),
         (["iris.csv", "--target", "specis"], "'petal width', 'species'"),
-        (["iris.csv", "--column", "sepal width=text"], "cannot be 'text'"),
+        (["iris.csv", "--column", "sepal width=prose"], "cannot be 'prose'"),
         (["--target", "species"], "needs a TABLE"),
         (
             ["--model", "iris.csv", "--predict", "iris.csv"],

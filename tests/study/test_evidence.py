@@ -68,12 +68,15 @@ def test_a_season_that_the_table_has_not_reached():
     )
 
 
-def test_dates_without_drift_change_nothing():
+@pytest.mark.parametrize("seed", [0, 1])
+def test_later_rows_give_the_estimate_even_without_drift(seed):
     X, y = load_dataset("wine")
     dated = X.assign(seen=np.random.default_rng(0).permutation(pd.date_range("2020", periods=178)))
-    best = recommend(dated, y)
-    assert best.later is not None and best.evidence is best.shuffled
-    assert best.accuracy == recommend(dated, y, time=False).accuracy
+    best = recommend(dated, y, seed=seed, repeats=2)
+    seen = dated["seen"].to_numpy()
+    assert all(seen[train].max() < seen[test].min() for train, test in best.held_out.splits)
+    assert best.accuracy > 0.9 and "The time is 'seen'" in str(best)
+    assert "varies by period" not in str(best)
 
 
 def test_the_tensor_and_an_experiment_test_later_rows():
@@ -166,7 +169,7 @@ def test_rivals_are_scored_on_the_same_splits_and_named_when_better():
     random = np.random.default_rng(0)
     X = random.uniform(-2, 2, (200, 8))
     y = X.sum(axis=1) + 0.1 * random.normal(size=200)
-    best = recommend(X, y, algorithms="classical", repeats=3)
+    best = recommend(X, y, algorithms="classical", attribute_weights=False, repeats=3)
     errors = []
     for train, test in best.held_out.splits:
         points, queries = standardize(X[train], X[test])
