@@ -92,7 +92,7 @@ def _race(task: Task) -> dict[str, str]:
     ours, predicting = _timed(_error, model, task, asked, truth)
     theirs, peer_predicting = _timed(_error, peer, task, asked, truth)
     return {
-        "Error, and skrub's": f"{written(ours, 3)}, {written(theirs, 3)}",
+        "Error, and skrub's": f"{ours:#.3g}, {theirs:#.3g}",
         "`recommend`": choosing,
         "One fit, and skrub's": f"{fitting}, {peer_fitting}",
         "Predicting, and skrub's": f"{predicting}, {peer_predicting}",

@@ -1,6 +1,7 @@
 """Rows as the encoders read them: a float for each cell, and the words of any text."""
 
 import re
+import unicodedata
 from dataclasses import dataclass, replace
 from itertools import pairwise
 from typing import Any, Self
@@ -56,5 +57,6 @@ def _words_of(cells: pd.Series) -> Terms:
 
 def _terms(text: str) -> list[str]:
     """The whole text, its words, and its pairs of words."""
+    text = unicodedata.normalize("NFC", text)  # an accent may be saved apart from its letter
     words = re.findall(WORD, text.lower())
     return [f"={text}", *words, *map(" ".join, pairwise(words))]

@@ -96,7 +96,7 @@ def _as_time(name: Any, kind: str, cells: dict[Any, ndarray], keys: list[ndarray
     if (
         not is_date
         and {"year", "yr", "date"} & set(words)
-        and 1600 < min(known) <= max(known) < 2200
+        and 1600 < known.min() <= known.max() < 2200
     ):
         values, is_date = YEAR * (values + _part_of_year(words, cells) - 1970), True
     time = _in_order(name, values, "days" if is_date else "")

@@ -145,6 +145,14 @@ def test_short_text_is_used_on_request(random):
     assert error_on_last_quarter(X, liked, columns={"tag": "text"}) < 0.05
 
 
+def test_an_accent_is_the_same_however_it_is_saved(random):
+    liked = random.integers(2, size=100)
+    X = pd.DataFrame({"review": sentences(random, np.take(["déçu", "ravi"], liked))})
+    model = TableRegressor().fit(X, liked + 0.5)
+    apart = X.assign(review=X["review"].str.normalize("NFD"))
+    assert np.array_equal(model.predict(apart), model.predict(X))
+
+
 def test_text_that_follows_the_order_of_the_classes_is_no_leak(random):
     X = pd.DataFrame({"note": [f"n{row:03} of this order" for row in range(200)]})
     assert not recommend(X.assign(x=random.normal(size=200)), np.arange(200) // 100).leaks
