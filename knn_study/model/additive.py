@@ -20,7 +20,7 @@ KNOTS = 6  # quantiles at which a line may bend
 BEND = 0.6  # a ramp's height beside the straight line's standard deviation, so that it costs more
 FIRST_PENALTY = 10
 PENALTY_ROUNDS = 2
-MOST_COORDINATES = 150  # a fit's cost grows with their square
+MOST_TERMS = 1200  # ramps and levels; a fit's cost grows with their cube
 
 
 class Additive(NamedTuple):
@@ -59,7 +59,7 @@ class Additive(NamedTuple):
         counts = codes.max(axis=0) + 1
         levels = [
             (place, level)
-            for place in np.flatnonzero(counts <= MOST_LEVELS + 1)
+            for place in np.flatnonzero(_is_small(counts))
             for level in range(counts[place])
         ]
         places, values = np.array(levels, np.intp).reshape(-1, 2).T
@@ -88,6 +88,16 @@ class Additive(NamedTuple):
                 held_out[own] = design @ slopes
         slopes = _ridge(whole, penalties) * heights[:, None]
         return model._replace(slopes=slopes.round(DIGITS)), held_out.round(DIGITS)
+
+
+def is_affordable(numbers: ndarray, codes: ndarray) -> bool:
+    counts = codes.max(axis=0) + 1
+    return bool(numbers.shape[1] * (KNOTS + 1) + counts[_is_small(counts)].sum() <= MOST_TERMS)
+
+
+def _is_small(counts: ndarray) -> ndarray:
+    """A larger category takes part through its effect."""
+    return counts <= MOST_LEVELS + 1
 
 
 def _ramps(values: ndarray) -> list[tuple[float, float, float]]:

@@ -10,7 +10,7 @@ import numpy as np
 from numpy import ndarray
 
 from knn_search import Neighbours
-from knn_study.model.additive import MOST_COORDINATES
+from knn_study.model.additive import is_affordable
 from knn_study.model.dataset import Dataset
 from knn_study.model.effects import CrossFitting
 from knn_study.model.encoder import Coordinates, Encoder
@@ -99,7 +99,7 @@ class Choice:
             learned = [recipe._replace(learns_weights=True) for recipe in geometries]
             geometries += learned
             yield "attribute weights", self._averages(*learned)
-            if len(self._encoding(learned[0])[0].weights) <= MOST_COORDINATES:
+            if is_affordable(*self._encoding(learned[0])[1]):
                 geometries.append(self._best_of(learned)._replace(additive=True))
                 yield "an additive model", self._averages(geometries[-1])
         averaged = dict(self.tried)

@@ -49,6 +49,14 @@ def test_exact_matches_beyond_k_all_count():
     assert all(np.allclose(losses, (others_mean - y) ** 2) for losses in tried.values())
 
 
+def test_no_additive_model_is_tried_on_thousands_of_levels():
+    X = pd.DataFrame(np.random.default_rng(0).integers(30, size=(200, 50))).map("v{}".format)
+    grid = Grid.of([5], "none", "classical", "euclidean", attribute_weights=True)
+    for columns, is_tried in [(5, True), (50, False)]:
+        steps = Choice(Dataset.of(X.iloc[:, :columns], X[0] < "v2"), grid, 0).after_step
+        assert ("an additive model" in steps) == is_tried
+
+
 def test_local_fits_alone_serve_a_table_of_many_levels():
     random = np.random.default_rng(0)
     X = pd.DataFrame(random.integers(30, size=(300, 12))).map("v{}".format)
