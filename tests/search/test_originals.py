@@ -175,7 +175,7 @@ held_out = [vote for split in answers for _, vote, _ in split]
 assert np.array_equal(best.held_out.predictions["predicted"], held_out)
 
 few = train[:90]
-data = recommend(X[few], values[few], measure="rmse", **only, repeats=2).data
+data = recommend(X[few], values[few], measure="rmse", **only, attribute_weights=False).data
 (losses,) = Choice(data, Grid.of(**only), 0).tried.values()
 left_out = [next(by_hand(few[few != row], [row], 7))[2] for row in few]
 assert np.allclose(losses, (left_out - values[few]) ** 2)
