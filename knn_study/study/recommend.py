@@ -1,6 +1,7 @@
 """Choose a recipe, and say honestly how well the choice will do."""
 
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import Any
 
@@ -26,6 +27,7 @@ KS = (1, 3, 5, 7, 11, 15, 21, 31, 45, 65, 101, 151, 201)
 ALGORITHMS = ("classical", "weighted", "local_linear")
 DISTANCES = ("euclidean", "manhattan")
 PROPORTION = 0.7
+FOR_KNOWN_SUBJECTS = 0.9  # a subject has few rows, so losing 30% of them would understate the score
 FEWEST_ROWS = 10
 SIDE_SPLITS = 5  # for a figure that is only for comparison
 TESTED_BLOCKS = 8  # the last tenths of a table; any earlier one has too little to learn from
@@ -76,8 +78,8 @@ def recommend(
     _check(data, grid)
     hidden = not (is_long(len(data), data.width) if progress is None else progress)
 
-    def advise(data: Dataset) -> Advice:
-        best = _advise(data, grid, repeats, duplicates, seed, bar)
+    def advise(data: Dataset, proportion: float = PROPORTION) -> Advice:
+        best = _advise(data, grid, proportion, repeats, duplicates, seed, bar)
         best.model.columns = columns_of(X, data, columns or {})
         best.model.describe(best.model.columns)
         return best
@@ -97,7 +99,7 @@ def recommend(
 
 
 def _for_new_subjects(
-    best: Advice, data: Dataset, advise: Callable[[Dataset], Advice], seed: int
+    best: Advice, data: Dataset, advise: Callable[..., Advice], seed: int
 ) -> Advice:
     """Add the advice for new subjects, if the table has subjects and new ones do worse."""
     subjects = likely_subjects(data, seed)
@@ -111,6 +113,9 @@ def _for_new_subjects(
         return best
     if not other.evidence.is_worse_than(best.evidence if other.later else best.shuffled):
         return best
+    if not best.later:
+        with suppress(ValueError):  # so small a test may hold no row
+            best = advise(data, FOR_KNOWN_SUBJECTS)
     best.model.new_subjects_ = subjects.name, other.model
     return replace(best, subject=subjects.name, for_new_groups=other)
 
@@ -140,7 +145,13 @@ def _check(data: Dataset, grid: Grid) -> None:
 
 
 def _advise(
-    given: Dataset, grid: Grid, repeats: int | None, duplicates: str, seed: int, bar: tqdm
+    given: Dataset,
+    grid: Grid,
+    proportion: float,
+    repeats: int | None,
+    duplicates: str,
+    seed: int,
+    bar: tqdm,
 ) -> Advice:
     if duplicates == "auto":
         duplicates = "together" if given.copies.matter else "split"
@@ -151,7 +162,7 @@ def _advise(
     def on_shuffled_rows(data: Dataset, count: int) -> Evidence:
         data = replace(data, time=None)
         return validate(
-            data, outer_splits(data, count, seed, budget.max_test_rows), grid, seed, bar
+            data, outer_splits(data, count, seed, budget.max_test_rows, proportion), grid, seed, bar
         )
 
     blocks = [
@@ -187,8 +198,10 @@ def _advise(
     )
 
 
-def outer_splits(data: Dataset, count: int, seed: int, max_test_rows: int | None) -> list[Split]:
-    splits = list(repeated_splits(data, [PROPORTION], count, seed, max_test_rows))
+def outer_splits(
+    data: Dataset, count: int, seed: int, max_test_rows: int | None, proportion: float = PROPORTION
+) -> list[Split]:
+    splits = list(repeated_splits(data, [proportion], count, seed, max_test_rows))
     if any(len(test) == 0 or np.ptp(data.groups[train]) == 0 for train, test in splits):
         unit = "rows" if data.groups.max() + 1 == len(data) else "groups or distinct rows"
         raise ValueError(
